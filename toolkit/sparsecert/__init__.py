@@ -1,0 +1,24 @@
+"""Sparse classification with readable models, fast solvers and a certificate on every answer."""
+
+from sparsecert.model.families import Family
+from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
+from sparsecert.model.problem import Problem
+from sparsecert.model.sequences import lam_sequence
+from sparsecert.model.solution import Certificate, Path, Solution
+from sparsecert.solvers.api import certify, solve, solve_path
+
+__all__ = [
+    "L1",
+    "Certificate",
+    "Family",
+    "L1Ball",
+    "Path",
+    "Penalty",
+    "Problem",
+    "Solution",
+    "SortedL1",
+    "certify",
+    "lam_sequence",
+    "solve",
+    "solve_path",
+]

@@ -1,0 +1,1 @@
+"""What is solved, and what an answer proves: data, families, penalties, problems and certificates."""

@@ -1,0 +1,35 @@
+"""Argument checks whose messages name the argument."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+
+def vector(values: ArrayLike, name: str, length: int | None = None, *, minimum: float = -np.inf) -> np.ndarray:
+    """Return ``values`` as a finite one-dimensional float array."""
+    if np.ndim(np.asarray(values)) != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {np.asarray(values).shape}.")
+    array = check_array(values, dtype=np.float64, order="C", ensure_2d=False, input_name=name)
+    if length is not None and array.size != length:
+        raise ValueError(f"{name} has length {array.size}, but {length} values are needed.")
+    if array.min() < minimum:
+        raise ValueError(f"{name} must not be {_below(minimum)}, but holds {array.min():g}.")
+    return array
+
+
+def number(value: Any, name: str, *, minimum: float = 0.0, maximum: float = np.inf) -> float:
+    """Return ``value`` as a finite float within the limits."""
+    if not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+    if float(value) < minimum:
+        raise ValueError(f"{name} must not be {_below(minimum)}, but is {value}.")
+    if float(value) > maximum:
+        raise ValueError(f"{name} must not be above {maximum:g}, but is {value}.")
+    return float(value)
+
+
+def _below(minimum: float) -> str:
+    return "negative" if minimum == 0 else f"below {minimum:g}"

@@ -1,0 +1,137 @@
+"""The smooth half of a problem: validated data and their loss."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import assert_all_finite, check_array
+
+from sparsecert.model import checks
+from sparsecert.model.design import Design, Matrix
+from sparsecert.model.families import Family, Gaussian, as_family
+
+
+class Data:
+    """``X``, ``y``, weights and offsets, and a numerically safe restatement of them.
+
+    ``X``, ``y``, ``sample_weight`` and ``given_offset`` are as given. Solvers work on ``design``,
+    ``response``, ``weight`` and ``offset``: rows of zero weight are gone, the columns are centred if there
+    is an intercept, and so is a Gaussian response. The intercept in those terms is called the *level*.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike,
+        family: str | Family = "binomial",
+        fit_intercept: bool = True,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> None:
+        self.X = _as_matrix(X)
+        n = self.X.shape[0]
+        self.y = checks.vector(y, "y", n)
+        self.family = as_family(family)
+        self.fit_intercept = bool(fit_intercept)
+        self.sample_weight = row_weights(sample_weight, n)
+        self.given_offset = np.zeros(n) if offset is None else checks.vector(offset, "offset", n)
+
+        kept = np.flatnonzero(self.sample_weight)
+        self.response, self.weight = self.y[kept], self.sample_weight[kept]
+        self.offset = self.given_offset[kept]
+        self.family.check(self.response, self.fit_intercept)
+        if kept.size < n:
+            assert_all_finite(self.X, input_name="X")
+        self.design = Design(self.X if kept.size == n else self.X[kept], self.weight, self.fit_intercept)
+        self._response_shift = 0.0
+        if type(self.family) is Gaussian:
+            self.response, self.offset = self.response - self.offset, np.zeros(kept.size)
+            if self.fit_intercept:
+                self._response_shift = float(np.median(self.response))
+                self.response -= self._response_shift
+
+    def level(self, coef: np.ndarray, intercept: float) -> float:
+        """The level that goes with an intercept in the user's units."""
+        return float((intercept - self._response_shift) + self.design.origin @ coef)
+
+    def intercept(self, coef: np.ndarray, level: Any, columns: Any = slice(None)) -> Any:
+        """The intercepts in the user's units that go with levels, given the coefficients of ``columns``."""
+        return level - coef @ self.design.origin[columns] + self._response_shift
+
+    def predictor(self, coef: np.ndarray, level: float) -> np.ndarray:
+        """The linear predictor of the kept rows."""
+        return self.design.dot(coef) + level + self.offset
+
+    def loss(self, eta: np.ndarray) -> Any:
+        """The summed loss of linear predictors of shape (..., n)."""
+        return self.family.loss(self.response, eta) @ self.weight
+
+    def derivatives(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first and second derivatives of the summed loss in each row's linear predictor."""
+        first, second = self.family.derivatives(self.response, eta)
+        return first * self.weight, second * self.weight
+
+    def descend(self, eta: np.ndarray, direction: Any) -> float:
+        """The longest of the steps 1, 1/2, 1/4, ... along ``direction`` that lowers the loss, or 0."""
+        before = self.loss(eta)
+        for halvings in range(60):
+            if self.loss(eta + 0.5**halvings * direction) < before:
+                return 0.5**halvings
+        return 0.0
+
+    @cached_property
+    def null_level(self) -> float:
+        """The level of the intercept-only model."""
+        if not self.fit_intercept:
+            return 0.0
+        share = self.weight / self.weight.sum()
+        level = self.family.link(float(share @ self.response)) - float(share @ self.offset)
+        for _ in range(200):
+            first, second = self.derivatives(level + self.offset)
+            if abs(first.sum()) <= 1e-9 * np.abs(first).sum():
+                break
+            step = -first.sum() / max(second.sum(), 1e-12 * self.weight.sum())
+            length = self.descend(level + self.offset, step)
+            if length == 0:
+                break
+            level += length * step
+        return level
+
+    @cached_property
+    def gap_floor(self) -> float:
+        """What a gap is relative to when the objective is smaller: 1e-8 of the intercept-only loss."""
+        eta = self.null_level + self.offset
+        rounding = 1e-20 * (self.derivatives(eta)[1] @ eta**2)  # Where the intercept alone fits exactly.
+        return float(max(1e-8 * self.loss(eta), rounding, np.finfo(float).tiny))
+
+    def gap(self, objective: Any, lower_bound: Any) -> Any:
+        """The relative gap between objectives and their lower bounds."""
+        with np.errstate(invalid="ignore"):
+            gap = np.maximum(objective - lower_bound, 0.0) / np.maximum(np.abs(objective), self.gap_floor)
+        return np.where(np.isnan(gap), np.inf, gap)
+
+
+def row_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
+    """Validated weights for ``n`` rows. A single number weights every row."""
+    if sample_weight is None:
+        return np.ones(n)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    weight = checks.vector(sample_weight, "sample_weight", n, minimum=0)
+    if not weight.any():
+        raise ValueError("Every sample_weight is zero; at least one must be positive.")
+    return weight
+
+
+def _as_matrix(X: Any) -> Matrix:
+    # Design finds NaN and infinity in a pass that it makes anyway.
+    X = check_array(X, accept_sparse="csc", dtype=np.float64, ensure_all_finite=False, input_name="X")
+    if not sparse.issparse(X):
+        return X if X.flags.forc else np.asfortranarray(X)
+    X = sparse.csc_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

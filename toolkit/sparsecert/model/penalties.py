@@ -1,0 +1,158 @@
+"""Penalties. Each sees the penalized coefficients only, already multiplied by their penalty factors."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
+
+from sparsecert.model import checks
+
+
+class Penalty(ABC):
+    """A convex penalty. Subclass it in plain NumPy to add your own.
+
+    Write ``value`` and ``prox``; for certificates, ``dual_norm`` if it is a norm and ``conjugate``
+    otherwise; and for the reference solvers, ``expression``. Each takes one vector.
+    """
+
+    @abstractmethod
+    def value(self, coef: np.ndarray) -> Any:
+        """The penalty, or ``inf`` outside its domain."""
+
+    def prox(self, point: np.ndarray, step: float) -> np.ndarray:
+        """The minimizer of ``||b - point||² / 2 + step * value(b)``."""
+        raise NotImplementedError(f"{type(self).__name__} needs a prox(point, step) method.")
+
+    def dual_norm(self, pull: np.ndarray) -> Any:
+        """The least ``s`` such that the conjugate is finite at ``pull / s``: for a norm, its dual norm."""
+        return 0.0
+
+    def conjugate(self, pull: np.ndarray) -> Any:
+        """``sup over b of pull'b - value(b)``, where ``dual_norm(pull) <= 1``. For a norm it is zero."""
+        if type(self).dual_norm is Penalty.dual_norm:
+            raise NotImplementedError(f"{type(self).__name__} needs a dual_norm or a conjugate method.")
+        return 0.0
+
+    def expression(self, coef: Any) -> Any:
+        """The penalty as a CVXPY expression, or as a pair (expression, constraints)."""
+        raise NotImplementedError(f"{type(self).__name__} needs an expression(coef) method for CVXPY.")
+
+    def check(self, n_penalized: int, n_columns: int) -> None:  # noqa: B027
+        """Raise ``ValueError`` if the penalty does not fit a problem of this size."""
+
+    def scaled(self, strength: float) -> "Penalty":
+        """This penalty at another point of a path: a norm's multiple, or a ball with its radius multiplied."""
+        raise NotImplementedError(f"{type(self).__name__} needs a scaled(strength) method for paths.")
+
+    @property
+    def vanishes(self) -> bool:
+        """Whether the penalty is zero everywhere, which leaves every column unpenalized."""
+        return False
+
+    def __repr__(self) -> str:
+        with np.printoptions(threshold=6, edgeitems=2, precision=4):
+            fields = ", ".join(f"{name}={value}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+class SortedL1(Penalty):
+    """Slope's norm, ``sum_j lam_j |b|_(j)`` with ``|b|_(1) >= |b|_(2) >= ...``.
+
+    ``lam`` is non-negative and non-increasing, with one weight for each penalized column. If it has one for
+    every column, the unpenalized columns take the last, to no effect.
+    """
+
+    def __init__(self, lam: ArrayLike) -> None:
+        self.lam = checks.vector(lam, "lam", minimum=0).copy()
+        if np.any(np.diff(self.lam) > 0):
+            rise = np.argmax(np.diff(self.lam) > 0) + 1
+            raise ValueError(f"lam must be non-increasing, but lam[{rise}] is above lam[{rise - 1}].")
+
+    def value(self, coef: np.ndarray) -> Any:
+        return np.sort(np.abs(coef))[..., ::-1] @ self.lam[: coef.shape[-1]]
+
+    def prox(self, point: np.ndarray, step: float) -> np.ndarray:
+        order = np.argsort(-np.abs(point))
+        shrunk = np.abs(point[order]) - step * self.lam[: point.size]
+        magnitude = np.empty_like(point)
+        magnitude[order] = np.maximum(isotonic_regression(shrunk, increasing=False).x, 0.0)
+        return np.sign(point) * magnitude
+
+    def dual_norm(self, pull: np.ndarray) -> Any:
+        ranked = np.abs(pull)
+        ranked.sort()
+        totals = np.cumsum(ranked[..., ::-1], axis=-1)
+        totals /= np.cumsum(self.lam[: pull.shape[-1]])
+        return totals.max(axis=-1, initial=0.0)
+
+    def check(self, n_penalized: int, n_columns: int) -> None:
+        if self.lam.size not in (n_penalized, n_columns):
+            raise ValueError(f"lam has length {self.lam.size}, but {n_penalized} columns are penalized.")
+
+    def scaled(self, strength: float) -> "SortedL1":
+        return type(self)(strength * self.lam)
+
+    @property
+    def vanishes(self) -> bool:
+        return bool(self.lam[0] == 0)
+
+
+class L1(Penalty):
+    """The Lasso's norm, ``lam * ||b||_1``. For a weight on each column, use ``penalty_factor``."""
+
+    def __init__(self, lam: float) -> None:
+        self.lam = checks.number(lam, "lam")
+
+    def value(self, coef: np.ndarray) -> Any:
+        return self.lam * np.abs(coef).sum(axis=-1)
+
+    def prox(self, point: np.ndarray, step: float) -> np.ndarray:
+        return _soft_threshold(point, step * self.lam)
+
+    def dual_norm(self, pull: np.ndarray) -> Any:
+        return np.abs(pull).max(axis=-1, initial=0.0) / self.lam
+
+    def scaled(self, strength: float) -> "L1":
+        return type(self)(strength * self.lam)
+
+    @property
+    def vanishes(self) -> bool:
+        return self.lam == 0
+
+
+class L1Ball(Penalty):
+    """The constraint ``||b||_1 <= radius``: zero inside the ball, infinite outside."""
+
+    def __init__(self, radius: float) -> None:
+        self.radius = checks.number(radius, "radius")
+
+    def value(self, coef: np.ndarray) -> Any:
+        # The allowance is for the rounding of the sum, and of a change of units.
+        return np.where(np.abs(coef).sum(axis=-1) <= self.radius * (1 + 1e-12), 0.0, np.inf)
+
+    def prox(self, point: np.ndarray, step: float) -> np.ndarray:
+        totals = np.cumsum(np.sort(np.abs(point))[::-1])
+        threshold = np.max((totals - self.radius) / np.arange(1, point.size + 1), initial=0.0)
+        shrunk = _soft_threshold(point, threshold)
+        norm = np.abs(shrunk).sum()  # Far from the ball, the subtraction can round to outside it.
+        return shrunk if norm <= self.radius else shrunk * (self.radius / norm)
+
+    def conjugate(self, pull: np.ndarray) -> Any:
+        return self.radius * np.abs(pull).max(axis=-1, initial=0.0)
+
+    def scaled(self, strength: float) -> "L1Ball":
+        return type(self)(strength * self.radius)
+
+
+def is_builtin(penalty: Penalty) -> bool:
+    """Whether the kernels and formulations know this penalty.
+
+    These also take a stack of vectors, and vectors with their zeros left out.
+    """
+    return type(penalty) in (SortedL1, L1, L1Ball)
+
+
+def _soft_threshold(point: np.ndarray, threshold: float) -> np.ndarray:
+    return point - np.clip(point, -threshold, threshold)

@@ -1,0 +1,121 @@
+"""The statement of one optimization problem."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsecert.model import checks
+from sparsecert.model.data import Data
+from sparsecert.model.families import Family
+from sparsecert.model.penalties import L1, Penalty
+
+
+class Problem:
+    """Minimize ``sum_i w_i loss(y_i, offset_i + intercept + x_i'b) + penalty(penalty_factor * b)``.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (n, d), used exactly as given.
+    y : (n,) response; 0 or 1 for the binomial family.
+    family : "binomial", "gaussian", "poisson", or a :class:`Family`.
+    penalty : a :class:`Penalty`, or None for maximum likelihood.
+    fit_intercept : whether there is an intercept. It is never penalized.
+    sample_weight, offset : (n,) or None.
+    penalty_factor : (d,) or None. A column whose factor is zero is unpenalized.
+    signs : (d,) or None; +1 or -1 restricts a coefficient's sign, and 0 leaves it free.
+
+    Each is also an attribute, with None filled in. Treat them as read-only: ``X`` is not copied.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike,
+        family: str | Family = "binomial",
+        penalty: Penalty | None = None,
+        fit_intercept: bool = True,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        penalty_factor: ArrayLike | None = None,
+        signs: ArrayLike | None = None,
+    ) -> None:
+        self._state(Data(X, y, family, fit_intercept, sample_weight, offset), penalty, penalty_factor, signs)
+
+    @classmethod
+    def on(
+        cls,
+        data: Data,
+        penalty: Penalty | None,
+        penalty_factor: ArrayLike | None = None,
+        signs: ArrayLike | None = None,
+    ) -> Self:
+        """A problem on data that are already prepared, which saves a pass over ``X``."""
+        problem = cls.__new__(cls)
+        problem._state(data, penalty, penalty_factor, signs)
+        return problem
+
+    def with_penalty(self, penalty: Penalty | None) -> Self:
+        """The same problem under another penalty."""
+        return self.on(self.data, penalty, self.penalty_factor, self.signs)
+
+    def _state(
+        self, data: Data, penalty: Penalty | None, factor: ArrayLike | None, signs: ArrayLike | None
+    ) -> None:
+        self.data = data
+        self.X, self.y, self.family, self.fit_intercept = data.X, data.y, data.family, data.fit_intercept
+        self.sample_weight, self.offset = data.sample_weight, data.given_offset
+        d = self.X.shape[1]
+        self.penalty = L1(0.0) if penalty is None else penalty
+        if not isinstance(self.penalty, Penalty):
+            raise ValueError(f"penalty must be a Penalty such as SortedL1(lam), not {penalty!r}.")
+        self.penalty_factor = column_factors(factor, d)
+        self.signs = np.zeros(d) if signs is None else checks.vector(signs, "signs", d)
+        if np.any(self.signs != np.sign(self.signs)):
+            raise ValueError("signs must be +1, -1 or 0 for each column.")
+        self.penalty.check(int(np.count_nonzero(self.penalty_factor)), d)
+
+    @cached_property
+    def penalized(self) -> np.ndarray:
+        """Boolean mask of the columns that the penalty sees."""
+        return (self.penalty_factor > 0) & (not self.penalty.vanishes)
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """Indices of the unpenalized columns, leaving out those that can explain nothing."""
+        return np.flatnonzero(~self.penalized & (self.data.design.spread > 0))
+
+    def point(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> tuple[np.ndarray, float]:
+        """Validate a point. scikit-learn's shapes, (1, d) and (1,), are accepted too."""
+        if np.size(intercept) != 1:
+            raise ValueError(f"intercept must be one number, but has shape {np.shape(intercept)}.")
+        flat = checks.vector(np.atleast_1d(np.squeeze(coef)), "coef", self.X.shape[1])
+        return flat, float(checks.vector(np.ravel(intercept), "intercept")[0])
+
+    def objective(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> float:
+        """The objective at a point, or ``inf`` if the point breaks a constraint."""
+        coef, intercept = self.point(coef, intercept)
+        if not self.is_feasible(coef, intercept):
+            return np.inf
+        eta = self.data.predictor(coef, self.data.level(coef, intercept))
+        return float(self.data.loss(eta)) + self._penalty_value(coef)
+
+    def is_feasible(self, coef: np.ndarray, intercept: float) -> bool:
+        """Whether a validated point meets the signs, the penalty's constraints and ``fit_intercept``."""
+        allowed = (self.fit_intercept or intercept == 0) and np.all(self.signs * coef >= 0)
+        return bool(allowed and np.isfinite(self._penalty_value(coef)))
+
+    def _penalty_value(self, coef: np.ndarray) -> float:
+        return float(self.penalty.value((self.penalty_factor * coef)[self.penalized]))
+
+    def __repr__(self) -> str:
+        n, d = self.X.shape
+        return f"Problem({n} × {d}, family={self.family.name!r}, penalty={self.penalty!r})"
+
+
+def column_factors(penalty_factor: ArrayLike | None, d: int) -> np.ndarray:
+    """Validated penalty factors for ``d`` columns."""
+    if penalty_factor is None:
+        return np.ones(d)
+    return checks.vector(penalty_factor, "penalty_factor", d, minimum=0)

@@ -1,0 +1,110 @@
+"""Answers, and what is proved about them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+STATUSES = {
+    "optimal": "the gap is proved to be within the tolerance",
+    "iteration_limit": "the solver reached max_iter",
+    "inaccurate": "the solver stopped at a point that could not be proved optimal",
+    "infeasible": "the point breaks a constraint",
+    "separated": "unpenalized columns separate the data, so no finite optimum (no MLE) exists",
+}
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The optimum lies between ``lower_bound`` and ``objective``; ``gap`` is their relative distance.
+
+    An infeasible point has an infinite objective and gap, and still a valid lower bound.
+    """
+
+    objective: float
+    lower_bound: float
+    gap: float
+    feasible: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A point and its certificate. ``status`` is "optimal" only if ``gap`` was proved within tolerance."""
+
+    coef: np.ndarray
+    intercept: float
+    objective: float
+    lower_bound: float
+    gap: float
+    status: str
+    n_iter: int = 0
+
+    def __repr__(self) -> str:
+        return (
+            f"Solution({self.status}: objective {self.objective:.10g}, lower bound {self.lower_bound:.10g}, "
+            f"gap {self.gap:.1e}, {np.count_nonzero(self.coef)} of {np.size(self.coef)} non-zero)"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path:
+    """Certified solutions along a ``grid`` of values of one ``parameter``. ``path[k]`` is a ``Solution``.
+
+    ``coefs`` has one row for each point, and the other arrays one entry.
+    """
+
+    grid: np.ndarray
+    coefs: np.ndarray
+    intercepts: np.ndarray
+    objectives: np.ndarray
+    lower_bounds: np.ndarray
+    gaps: np.ndarray
+    statuses: np.ndarray
+    n_iters: np.ndarray
+    parameter: str = "strength"
+    feature_names: np.ndarray | None = None
+    column_sd: np.ndarray | None = None
+
+    @classmethod
+    def empty(cls, grid: np.ndarray, d: int) -> Self:
+        """A path to be filled in."""
+        k = grid.size
+        unproved = np.full(k, np.inf), np.full(k, -np.inf), np.full(k, np.inf)
+        statuses = np.full(k, "inaccurate", dtype=object)
+        return cls(grid, np.zeros((k, d)), np.zeros(k), *unproved, statuses, np.zeros(k, dtype=int))
+
+    @property
+    def alphas(self) -> np.ndarray:
+        """The grid, under scikit-learn's name."""
+        return self.grid
+
+    def take(self, points: np.ndarray) -> Self:
+        """The path at some of its points, in the order given."""
+        return replace(self, grid=self.grid[points], **{name: getattr(self, name)[points] for name in _COLUMNS})
+
+    def __len__(self) -> int:
+        return self.grid.size
+
+    def __getitem__(self, k: int) -> Solution:
+        return Solution(**{field: getattr(self, name)[k] for name, field in _COLUMNS.items()})
+
+    def __setitem__(self, k: int, solution: Solution) -> None:
+        for name, field in _COLUMNS.items():
+            getattr(self, name)[k] = getattr(solution, field)
+
+    def __repr__(self) -> str:
+        return (
+            f"Path({len(self)} points, {self.parameter} from {self.grid[0]:.4g} to {self.grid[-1]:.4g}, "
+            f"{np.count_nonzero(self.statuses == 'optimal')} optimal, largest gap {self.gaps.max():.1e})"
+        )
+
+
+_COLUMNS = {
+    "coefs": "coef",
+    "intercepts": "intercept",
+    "objectives": "objective",
+    "lower_bounds": "lower_bound",
+    "gaps": "gap",
+    "statuses": "status",
+    "n_iters": "n_iter",
+}

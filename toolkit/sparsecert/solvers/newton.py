@@ -1,0 +1,125 @@
+"""The fast solver's outer loop: choose a working set, solve a stretch of the path on it, and certify.
+
+One matrix product checks the whole stretch against every column, so most points cost less than a pass over X.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sparsecert.model import families, penalties
+from sparsecert.model.certificate import Certifier
+from sparsecert.model.problem import Problem
+from sparsecert.model.solution import Path
+from sparsecert.solvers.restricted import Restricted
+
+MAX_ITER = 10_000
+SPARE_COLUMNS = 100
+STRETCH_RATIO = 1.6  # How far the strength may move on one working set.
+STRETCH_ENTRIES = 1 << 21  # Bounds the certificates' scratch arrays.
+TIGHTENINGS = 3
+
+
+def supports(problem: Problem) -> bool:
+    """Whether the kernels know this problem's family and penalty."""
+    return families.is_builtin(problem.family) and penalties.is_builtin(problem.penalty)
+
+
+def newton_path(
+    problem: Problem, strengths: np.ndarray, coef: np.ndarray, level: float, tol: float, max_iter: int
+) -> Path:
+    """Solve at each of the positive ``strengths``, which run from the sparse end, starting at a point."""
+    data, certifier, penalty = problem.data, Certifier(problem), problem.penalty
+    candidates = np.flatnonzero(certifier.scale)
+    lam = _weights(penalty, candidates.size)
+    path = Path.empty(strengths, coef.size)
+    # A last Newton step is cheap beside a cold start, and makes single fits repeat to many digits.
+    aim = tol * (0.5 if strengths.size > 1 else 1e-4)
+
+    priority = np.abs(data.design.tdot(data.derivatives(data.predictor(coef, level))[0]) * certifier.scale)
+    restricted, done, least, tightenings = None, 0, 0, 0
+    while done < strengths.size:
+        chosen = _working_set(candidates, priority, coef, least)
+        if restricted is None or not np.array_equal(chosen, restricted.penalized):
+            restricted = None  # Frees the old copy before the new one is made.
+            restricted = Restricted(problem, lam, chosen, coef, level)
+        stretch = _stretch(strengths[done:], problem, chosen.size == candidates.size)
+        budget = max(max_iter - path.n_iters[done], 1)
+        coefs, levels, eta, n_iter = restricted.solve(stretch, aim / 100**tightenings, budget)
+
+        lower, pull = certifier.bounds(eta, coefs[:, : problem.free.size], stretch)
+        objective = data.loss(eta)
+        if not isinstance(penalty, penalties.L1Ball):
+            objective += stretch * penalty.value(coefs[:, problem.free.size :] * problem.penalty_factor[chosen])
+        gap = data.gap(objective, lower)
+        proved = int(np.argmin(np.append(gap <= tol, False)))
+        last = min(proved, stretch.size - 1)
+        path.n_iters[done : done + last + 1] += n_iter[: last + 1]
+        coef, level = np.zeros(coef.size), levels[last]
+        coef[restricted.columns] = coefs[last]
+
+        accepted = proved
+        if proved:
+            least = tightenings = 0
+        if proved < stretch.size:
+            if _lacks_columns(lam, pull[last], chosen):
+                least = int(chosen.size * (2 if last == 0 else 1))
+            else:
+                tightenings += 1
+            if last < stretch.size - 1:
+                restricted = None  # Its state has moved past the point to be solved again.
+            if tightenings > TIGHTENINGS or path.n_iters[done + last] >= max_iter:
+                accepted, least, tightenings = proved + 1, 0, 0
+        kept = slice(done, done + accepted)
+        columns = np.concatenate([problem.free, chosen])
+        path.coefs[kept, columns] = coefs[:accepted]
+        path.intercepts[kept] = data.intercept(coefs[:accepted], levels[:accepted], columns)
+        path.objectives[kept], path.gaps[kept] = objective[:accepted], gap[:accepted]
+        path.lower_bounds[kept] = np.minimum(lower, objective)[:accepted]
+        done += accepted
+        priority = _priority(pull, stretch, last, proved == stretch.size)
+    path.statuses[:] = np.where(path.n_iters >= max_iter, "iteration_limit", "inaccurate")
+    path.statuses[path.gaps <= tol] = "optimal"
+    return path
+
+
+def _weights(penalty: Any, d: int) -> np.ndarray:
+    if isinstance(penalty, penalties.SortedL1):
+        return penalty.lam[:d]
+    return np.full(d, penalty.lam if isinstance(penalty, penalties.L1) else 1 / (penalty.radius or 1e-300))
+
+
+def _working_set(candidates: np.ndarray, priority: np.ndarray, coef: np.ndarray, least: int) -> np.ndarray:
+    """The non-zero columns and those of highest priority; all of them once that would be most."""
+    active = coef[candidates] != 0
+    size = max(int(1.7 * np.count_nonzero(active)) + SPARE_COLUMNS, least)
+    if 1.5 * size >= candidates.size:
+        return candidates
+    ranks = np.argpartition(np.where(active, np.inf, priority[candidates]), -size)
+    return candidates[np.sort(ranks[-size:])]
+
+
+def _stretch(strengths: np.ndarray, problem: Problem, has_every_column: bool) -> np.ndarray:
+    """The next strengths to solve on one working set."""
+    stretch = strengths[: max(1, STRETCH_ENTRIES // max(problem.X.shape))]
+    if has_every_column:
+        return stretch
+    return stretch[np.abs(np.log(stretch / stretch[0])) <= np.log(STRETCH_RATIO)]
+
+
+def _lacks_columns(lam: np.ndarray, pull: np.ndarray, chosen: np.ndarray) -> bool:
+    """Whether columns outside the working set are what spoils the bound, and not a lack of precision."""
+    if chosen.size == lam.size:
+        return False
+    norm = penalties.SortedL1(lam)
+    strongest = np.partition(np.abs(pull), -lam.size)[-lam.size :]
+    return bool(norm.dual_norm(strongest) > norm.dual_norm(pull[chosen]) * (1 + 1e-12))
+
+
+def _priority(pull: np.ndarray, stretch: np.ndarray, last: int, passed: bool) -> np.ndarray:
+    """How hard each column is expected to pull over the next stretch."""
+    if not passed:
+        later = np.abs(pull[last:])
+        return (later / stretch[last:, None]).max(axis=0)
+    now, before = pull[last] / stretch[last], pull[last // 2] / stretch[last // 2]
+    return np.maximum(np.abs(now), np.abs(now + 1.5 * (now - before)))

@@ -1,0 +1,98 @@
+"""A problem restricted to a working set of columns, in the form that the Newton kernels take."""
+
+import numpy as np
+
+from sparsecert.model.penalties import L1Ball
+from sparsecert.model.problem import Problem
+from sparsecert.solvers import newton_kernels as kernels
+from sparsecert.solvers.compilation import announce_compilation
+
+MAX_FACTOR_ATOMS = 3000
+MAX_GRAM_WORK = 2e11  # Keeps one uninterruptible step to a few seconds.
+
+
+class Restricted:
+    """Holds a scaled copy of the columns, and the solver's state from one call to the next.
+
+    Its *point* is the level (if there is an intercept), the unpenalized coefficients, and then those of
+    ``penalized`` times their penalty factors. ``lam`` holds the penalty's weights at strength 1.
+    """
+
+    def __init__(
+        self, problem: Problem, lam: np.ndarray, penalized: np.ndarray, coef: np.ndarray, level: float
+    ) -> None:
+        data, free = problem.data, problem.free
+        self.penalized, self.columns = penalized, np.concatenate([free, penalized])
+        self._ones = int(data.fit_intercept)
+        self._unit = 1 / np.concatenate([data.design.spread[free], problem.penalty_factor[penalized]])
+        self._block, self._uncentred = data.design.take(self.columns, self._unit, data.fit_intercept)
+        self._offset = data.offset
+        n, w = self._block.shape
+        n_free, lam = self._ones + free.size, lam[: penalized.size]
+        is_ordered = bool(lam.size and lam[0] != lam[-1])
+        is_ball = isinstance(problem.penalty, L1Ball)
+
+        self._point = np.concatenate([np.zeros(self._ones), coef[self.columns] / self._unit])
+        self._point[: self._ones] = level - self._uncentred @ self._point
+        self._eta = self._block @ self._point + self._offset
+        allowed = np.concatenate([np.zeros(self._ones), problem.signs[self.columns]])
+        cost = np.concatenate([np.zeros(n_free), np.cumsum(lam) if is_ordered else lam])
+        family = kernels.FAMILY_CODES[data.family.name]
+        self._task = kernels.Task(data.response, data.weight, family, n_free, allowed, cost, is_ball, data.gap_floor)
+        self._pattern = _pattern(self._point, allowed, n_free, n_free if is_ordered else w)
+        self._progress = np.zeros(1, kernels.PROGRESS)
+        self._progress["n_atoms"] = n_atoms = np.count_nonzero(self._pattern.slot >= 0)
+        self._progress["on_pattern"] = True
+
+        capacity = min(w, max(2 * n + n_free + 16, n_atoms), w if is_ball else MAX_FACTOR_ATOMS) + 1
+        # Clusters split and merge all the time, and on tall data a Gram matrix makes that cheap.
+        uses_gram = is_ordered and not data.design.is_sparse and w <= n and n * w * w <= MAX_GRAM_WORK
+        gram = np.empty((w, w) if uses_gram else (0, 0))
+        self._hessian = kernels.Hessian(np.empty(n), gram, np.empty((capacity, capacity)), np.empty(w))
+
+    def solve(
+        self, strengths: np.ndarray, tol: float, max_iter: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For each strength: the coefficients of ``columns``, level, linear predictor and iterations."""
+        points, n_iter = np.empty((strengths.size, self._point.size)), np.zeros(strengths.size, np.int64)
+        progress, columns = self._progress, _columns(self._block)
+        progress["point"], progress["best_gap"] = 0, np.inf
+        with announce_compilation(kernels.advance):
+            while progress["point"][0] < strengths.size:
+                kernels.advance(
+                    columns, self._task, self._hessian, self._pattern, progress, self._point, self._eta,
+                    strengths, float(tol), int(max_iter), points, n_iter,
+                )  # fmt: skip
+        if self._task.is_ball:  # Rounding must not leave a point outside.
+            inside = points[:, self._task.n_free :]
+            norms = np.abs(inside) @ self._task.cost[self._task.n_free :]
+            inside *= np.divide(strengths, norms, out=np.ones_like(norms), where=norms > strengths)[:, None]
+        eta = points @ self._block.T + self._offset
+        self._eta[:] = eta[-1]
+        levels = points[:, : self._ones].sum(axis=1) + points @ self._uncentred
+        return points[:, self._ones :] * self._unit, levels, np.ascontiguousarray(eta), n_iter
+
+
+def _columns(block: np.ndarray) -> kernels.Columns:
+    """One type for dense and sparse input, so that one compilation serves both."""
+    if isinstance(block, np.ndarray):
+        return kernels.Columns(block.T, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64))
+    rows = block.indices.astype(np.int32, copy=False).view(np.uint32)
+    return kernels.Columns(np.empty((0, 0)), block.data, rows, block.indptr.astype(np.uint64))
+
+
+def _pattern(point: np.ndarray, allowed: np.ndarray, n_free: int, n_single: int) -> kernels.Pattern:
+    """Write a point as atoms."""
+    sign = np.where(allowed != 0, allowed, np.where(point < 0, -1.0, 1.0))
+    order = np.arange(point.size)
+    order[n_single:] = n_single + np.argsort(-np.abs(point[n_single:]))
+    size = np.abs(point)[order]
+    drops = size[n_single:-1] - size[n_single + 1 :]
+    # Undoing the penalty factors leaves the members of a cluster a rounding apart.
+    size[n_single:-1] = np.where(drops > 1e-14 * size[n_single:-1], drops, 0.0)
+    is_atom = size > 0
+    is_atom[:n_free] |= allowed[:n_free] == 0
+    atoms = np.zeros(point.size, np.int64)
+    atoms[: np.count_nonzero(is_atom)] = np.flatnonzero(is_atom)
+    slot = np.where(is_atom, np.cumsum(is_atom) - 1, -1)
+    return kernels.Pattern(n_single, order.astype(np.uint64), sign, slot, size, atoms)
