@@ -1,5 +1,7 @@
 """Sparse classification with readable models, fast solvers and a certificate on every answer."""
 
+from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
+from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.model.families import Family
 from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
 from sparsecert.model.problem import Problem
@@ -12,9 +14,14 @@ __all__ = [
     "Certificate",
     "Family",
     "L1Ball",
+    "LassoClassifier",
+    "LassoRegressor",
     "Path",
     "Penalty",
     "Problem",
+    "SingleIndexClassifier",
+    "SlopeClassifier",
+    "SlopeRegressor",
     "Solution",
     "SortedL1",
     "certify",

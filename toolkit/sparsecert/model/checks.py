@@ -31,5 +31,10 @@ def number(value: Any, name: str, *, minimum: float = 0.0, maximum: float = np.i
     return float(value)
 
 
+def is_auto(value: Any) -> bool:
+    """Whether a parameter is left to its default rule."""
+    return isinstance(value, str) and value == "auto"
+
+
 def _below(minimum: float) -> str:
     return "negative" if minimum == 0 else f"below {minimum:g}"

@@ -81,7 +81,11 @@ def solve_path(
 
 
 def attempt(
-    problem: Problem, solver: Solver, tol: float, max_iter: int | None, start: Solution | None = None
+    problem: Problem,
+    solver: Solver = "auto",
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+    start: Solution | None = None,
 ) -> Solution:
     """``solve`` without the warning, for callers that report the status themselves."""
     check_limits(tol, max_iter)
@@ -100,9 +104,27 @@ def attempt(
         from sparsecert.solvers.reference import solve_reference
 
         solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol)
+        if solution.status == "optimal":  # Conic solvers give no exact zeros or ties. One prox step does.
+            snapped = _judge(problem, *fista.fista(problem, *_start(problem, solution), tol, 1)[:2], tol)
+            solution = snapped if snapped.status == "optimal" else solution
     else:
         raise ValueError(f"solver must be 'auto', 'fista', one of {CONIC_SOLVERS} or a callable, not {solver!r}.")
     return replace(solution, status="separated") if _is_separated(problem, solution) else solution
+
+
+def zeroing_strength(problem: Problem) -> float:
+    """The least multiple of the problem's norm at which every penalized coefficient is zero."""
+    if not problem.penalized.any():
+        return 0.0
+    data, free, coef = problem.data, problem.free, np.zeros(problem.free.size)
+    eta = data.null_level + data.offset
+    if free.size:
+        block = data.design.take(free, np.ones(free.size))[0]
+        rows = data.fit_intercept, data.weight, data.offset
+        fit = attempt(Problem(block, data.response, data.family, None, *rows, signs=problem.signs[free]), "auto")
+        coef, eta = fit.coef, block @ fit.coef + fit.intercept + data.offset
+    pull = Certifier(problem).bounds(eta[None], coef[None], np.ones(1)).pull[0]
+    return float(problem.penalty.dual_norm(pull[problem.penalized]))
 
 
 def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:
@@ -150,4 +172,6 @@ def _is_separated(problem: Problem, solution: Solution) -> bool:
     if not free.size:
         return False
     eta = data.predictor(solution.coef, data.level(solution.coef, solution.intercept))
+    if not solution.coef[problem.penalized].any() and np.all(data.family.escape(data.response) * (eta - data.offset) > 0):
+        return True  # The solution itself is a separating direction.
     return separates(data, free, problem.signs[free], eta)

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, tuning along their paths, and their comparison."""
