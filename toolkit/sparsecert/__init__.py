@@ -1,5 +1,6 @@
 """Sparse classification with readable models, fast solvers and a certificate on every answer."""
 
+from sparsecert.crosscheck import battery, crosscheck
 from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
 from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.model.families import Family
@@ -24,7 +25,9 @@ __all__ = [
     "SlopeRegressor",
     "Solution",
     "SortedL1",
+    "battery",
     "certify",
+    "crosscheck",
     "lam_sequence",
     "solve",
     "solve_path",

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsecert.model import checks
-from sparsecert.model.data import Data, row_weights
+from sparsecert.model.data import Data, as_matrix, row_weights
 from sparsecert.model.families import FAMILIES, Family, Poisson, as_family
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
@@ -135,9 +135,13 @@ class CertifiedModel(BaseEstimator, ABC):
     def _learn_target(self, y: np.ndarray) -> None:  # noqa: B027
         """Record what predictions need to know about ``y``."""
 
-    def _prepare(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None) -> Data:
+    def _prepare(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None
+    ) -> Data:
         X, y = validate_data(self, X, y, skip_check_array=True)
-        y = as_target(y)
+        X, y = as_matrix(X), as_target(y)
+        if y.size != X.shape[0]:
+            raise ValueError(f"X has {X.shape[0]} rows, but y has length {y.size}.")
         self._learn_target(y)
         weight = row_weights(sample_weight, y.size)
         # Weights that sum to 1 must not make the sample look like a single row.
@@ -156,7 +160,9 @@ class CertifiedModel(BaseEstimator, ABC):
         if offset is None and self._needs_offset:
             raise ValueError("This model was fitted with an offset, so predictions need offset= too.")
         coef = self.coef_.ravel()
-        chosen = np.flatnonzero(coef) if isinstance(X, np.ndarray) and self.support_.mean() < 0.1 else slice(None)
+        chosen = (
+            np.flatnonzero(coef) if isinstance(X, np.ndarray) and self.support_.mean() < 0.1 else slice(None)
+        )
         eta = X[:, chosen] @ coef[chosen] + self.intercept_
         return eta if offset is None else eta + checks.vector(offset, "offset", eta.size)
 
@@ -279,5 +285,7 @@ def two_classes(y: np.ndarray) -> np.ndarray:
             "wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
         )
     if classes.size < 2:
-        raise ValueError(f"y holds {'only one class' if classes.size else 'no samples'}; two classes are needed.")
+        raise ValueError(
+            f"y holds {'only one class' if classes.size else 'no samples'}; two classes are needed."
+        )
     return classes

@@ -27,7 +27,9 @@ def cluster_ranks(problem: Problem, coef: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def relax(problem: Problem, coef: np.ndarray, intercept: float, share: float, tol: float) -> tuple[np.ndarray, float]:
+def relax(
+    problem: Problem, coef: np.ndarray, intercept: float, share: float, tol: float
+) -> tuple[np.ndarray, float]:
     """Blend a fit with the unpenalized refit of one magnitude for each of its clusters."""
     ranks = cluster_ranks(problem, coef)
     chosen = np.flatnonzero(ranks)
@@ -39,7 +41,15 @@ def relax(problem: Problem, coef: np.ndarray, intercept: float, share: float, to
     block, uncentred = data.design.take(chosen, coef[chosen])
     signs = np.bincount(cluster, problem.signs[chosen] != 0) > 0
     refit = Problem(
-        block @ members, data.response, data.family, None, data.fit_intercept, data.weight, data.offset, None, signs
+        block @ members,
+        data.response,
+        data.family,
+        None,
+        data.fit_intercept,
+        data.weight,
+        data.offset,
+        None,
+        signs,
     )
     solution = attempt(refit, "auto", tol, None)
     if solution.status == "separated":

@@ -39,7 +39,9 @@ def residual_squares(data: Data, eta: np.ndarray) -> float:
     return float(data.weight @ data.family.derivatives(data.response, eta)[0] ** 2)
 
 
-def universal_lam(problem: Problem, column_scale: np.ndarray | None = None, weight: float | None = None) -> float:
+def universal_lam(
+    problem: Problem, column_scale: np.ndarray | None = None, weight: float | None = None
+) -> float:
     """The largest weight of a default penalty, on the sum scale and for a noise level of 1.
 
     It is about the strongest pull that a useless column has: ``weight * sqrt(n)`` if the columns have unit

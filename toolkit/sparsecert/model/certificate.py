@@ -107,7 +107,10 @@ class _FreeColumns:
                 np.abs(dual.sum(axis=1)) <= _ORTHOGONAL * np.abs(dual).sum(axis=1)
             )
         for k in np.flatnonzero(unsettled):
-            dual[k] = self._refit(eta[k], self._with_intercept(free_coef[k] * self.spread))
+            with np.errstate(
+                over="ignore", invalid="ignore"
+            ):  # A wild point gets a weak bound, not a warning.
+                dual[k] = self._refit(eta[k], self._with_intercept(free_coef[k] * self.spread))
         return dual
 
     def _refit(self, eta: np.ndarray, coef: np.ndarray) -> np.ndarray:

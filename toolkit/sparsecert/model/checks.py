@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 
-def vector(values: ArrayLike, name: str, length: int | None = None, *, minimum: float = -np.inf) -> np.ndarray:
+def vector(
+    values: ArrayLike, name: str, length: int | None = None, *, minimum: float = -np.inf
+) -> np.ndarray:
     """Return ``values`` as a finite one-dimensional float array."""
     if np.ndim(np.asarray(values)) != 1:
         raise ValueError(f"{name} must be one-dimensional, but has shape {np.asarray(values).shape}.")

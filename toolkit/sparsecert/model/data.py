@@ -30,7 +30,7 @@ class Data:
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> None:
-        self.X = _as_matrix(X)
+        self.X = as_matrix(X)
         n = self.X.shape[0]
         self.y = checks.vector(y, "y", n)
         self.family = as_family(family)
@@ -76,7 +76,7 @@ class Data:
     def descend(self, eta: np.ndarray, direction: Any) -> float:
         """The longest of the steps 1, 1/2, 1/4, ... along ``direction`` that lowers the loss, or 0."""
         before = self.loss(eta)
-        for halvings in range(60):
+        for halvings in range(100):
             if self.loss(eta + 0.5**halvings * direction) < before:
                 return 0.5**halvings
         return 0.0
@@ -125,8 +125,8 @@ def row_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
     return weight
 
 
-def _as_matrix(X: Any) -> Matrix:
-    # Design finds NaN and infinity in a pass that it makes anyway.
+def as_matrix(X: Any) -> Matrix:
+    """``X`` as float64, dense or canonical CSC. ``Design`` finds NaN, in a pass that it makes anyway."""
     X = check_array(X, accept_sparse="csc", dtype=np.float64, ensure_all_finite=False, input_name="X")
     if not sparse.issparse(X):
         return X if X.flags.forc else np.asfortranarray(X)

@@ -81,11 +81,18 @@ class SortedL1(Penalty):
         return np.sign(point) * magnitude
 
     def dual_norm(self, pull: np.ndarray) -> Any:
-        ranked = np.abs(pull)
-        ranked.sort()
-        totals = np.cumsum(ranked[..., ::-1], axis=-1)
-        totals /= np.cumsum(self.lam[: pull.shape[-1]])
-        return totals.max(axis=-1, initial=0.0)
+        size = np.abs(pull)
+        if size.shape[-1] > 500:
+            # An entry raises the ratio below only if, against its own weight, it beats the first one.
+            largest = np.maximum(size.max(axis=-1, keepdims=True), np.finfo(float).tiny)
+            relative = np.atleast_2d(size / largest).max(axis=0) * self.lam[0]
+            kept = np.arange(relative.size)
+            for _ in range(6):
+                kept = kept[relative[kept] >= self.lam[kept.size - 1]] if kept.size else kept
+            size = size[..., kept]
+        size.sort()
+        ratios = np.cumsum(size[..., ::-1], axis=-1) / np.cumsum(self.lam[: size.shape[-1]])
+        return ratios.max(axis=-1, initial=0.0)
 
     def check(self, n_penalized: int, n_columns: int) -> None:
         if self.lam.size not in (n_penalized, n_columns):

@@ -1,5 +1,6 @@
 """The statement of one optimization problem."""
 
+from copy import deepcopy
 from functools import cached_property
 from typing import Any, Self
 
@@ -59,6 +60,10 @@ class Problem:
     def with_penalty(self, penalty: Penalty | None) -> Self:
         """The same problem under another penalty."""
         return self.on(self.data, penalty, self.penalty_factor, self.signs)
+
+    def copy(self) -> Self:
+        """A problem that shares no array with this one."""
+        return deepcopy(self)
 
     def _state(
         self, data: Data, penalty: Penalty | None, factor: ArrayLike | None, signs: ArrayLike | None

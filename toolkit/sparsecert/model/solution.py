@@ -80,7 +80,9 @@ class Path:
 
     def take(self, points: np.ndarray) -> Self:
         """The path at some of its points, in the order given."""
-        return replace(self, grid=self.grid[points], **{name: getattr(self, name)[points] for name in _COLUMNS})
+        return replace(
+            self, grid=self.grid[points], **{name: getattr(self, name)[points] for name in _COLUMNS}
+        )
 
     def __len__(self) -> int:
         return self.grid.size

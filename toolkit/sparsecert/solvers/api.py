@@ -18,7 +18,7 @@ from sparsecert.model.solution import STATUSES, Certificate, Path, Solution
 from sparsecert.solvers import fista, newton
 
 Solver = str | Callable[[Problem], Any]
-CONIC_SOLVERS = ("clarabel", "ecos", "scs")
+SOLVERS = ("auto", "fista", "clarabel", "ecos", "scs")
 
 
 def certify(problem: Problem, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Certificate:
@@ -89,6 +89,7 @@ def attempt(
 ) -> Solution:
     """``solve`` without the warning, for callers that report the status themselves."""
     check_limits(tol, max_iter)
+    check_solver(solver)
     if callable(solver):
         solution = _judge(problem, *as_point(problem, solver(problem)), tol)
     elif solver == "auto" and newton.supports(problem):
@@ -100,15 +101,13 @@ def attempt(
         solution = replace(_judge(problem, coef, intercept, tol), n_iter=n_iter)
         if solution.status != "optimal" and n_iter == limit:
             solution = replace(solution, status="iteration_limit")
-    elif solver in CONIC_SOLVERS:
+    else:
         from sparsecert.solvers.reference import solve_reference
 
         solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol)
         if solution.status == "optimal":  # Conic solvers give no exact zeros or ties. One prox step does.
             snapped = _judge(problem, *fista.fista(problem, *_start(problem, solution), tol, 1)[:2], tol)
             solution = snapped if snapped.status == "optimal" else solution
-    else:
-        raise ValueError(f"solver must be 'auto', 'fista', one of {CONIC_SOLVERS} or a callable, not {solver!r}.")
     return replace(solution, status="separated") if _is_separated(problem, solution) else solution
 
 
@@ -121,7 +120,9 @@ def zeroing_strength(problem: Problem) -> float:
     if free.size:
         block = data.design.take(free, np.ones(free.size))[0]
         rows = data.fit_intercept, data.weight, data.offset
-        fit = attempt(Problem(block, data.response, data.family, None, *rows, signs=problem.signs[free]), "auto")
+        fit = attempt(
+            Problem(block, data.response, data.family, None, *rows, signs=problem.signs[free]), "auto"
+        )
         coef, eta = fit.coef, block @ fit.coef + fit.intercept + data.offset
     pull = Certifier(problem).bounds(eta[None], coef[None], np.ones(1)).pull[0]
     return float(problem.penalty.dual_norm(pull[problem.penalized]))
@@ -132,8 +133,16 @@ def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:
     if isinstance(answer, Solution):
         return problem.point(answer.coef, answer.intercept)
     if not isinstance(answer, tuple | list) or len(answer) != 2:
-        raise ValueError(f"A solver must return a Solution or (coef, intercept), not {type(answer).__name__}.")
+        raise ValueError(
+            f"A solver must return a Solution or (coef, intercept), not {type(answer).__name__}."
+        )
     return problem.point(*answer)
+
+
+def check_solver(solver: Solver) -> None:
+    """Raise ``ValueError`` for a solver that does not exist."""
+    if not callable(solver) and solver not in SOLVERS:
+        raise ValueError(f"solver must be one of {SOLVERS} or a callable, not {solver!r}.")
 
 
 def check_limits(tol: float, max_iter: int | None) -> None:
@@ -172,6 +181,8 @@ def _is_separated(problem: Problem, solution: Solution) -> bool:
     if not free.size:
         return False
     eta = data.predictor(solution.coef, data.level(solution.coef, solution.intercept))
-    if not solution.coef[problem.penalized].any() and np.all(data.family.escape(data.response) * (eta - data.offset) > 0):
+    if not solution.coef[problem.penalized].any() and np.all(
+        data.family.escape(data.response) * (eta - data.offset) > 0
+    ):
         return True  # The solution itself is a separating direction.
     return separates(data, free, problem.signs[free], eta)

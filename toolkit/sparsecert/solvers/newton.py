@@ -15,8 +15,9 @@ from sparsecert.solvers.restricted import Restricted
 
 MAX_ITER = 10_000
 SPARE_COLUMNS = 100
-STRETCH_RATIO = 1.6  # How far the strength may move on one working set.
+STRETCH_RATIO = 2.05  # How far the strength may move on one working set.
 STRETCH_ENTRIES = 1 << 21  # Bounds the certificates' scratch arrays.
+CACHED_ENTRIES = 1 << 14
 TIGHTENINGS = 3
 
 
@@ -50,7 +51,9 @@ def newton_path(
         lower, pull = certifier.bounds(eta, coefs[:, : problem.free.size], stretch)
         objective = data.loss(eta)
         if not isinstance(penalty, penalties.L1Ball):
-            objective += stretch * penalty.value(coefs[:, problem.free.size :] * problem.penalty_factor[chosen])
+            objective += stretch * penalty.value(
+                coefs[:, problem.free.size :] * problem.penalty_factor[chosen]
+            )
         gap = data.gap(objective, lower)
         proved = int(np.argmin(np.append(gap <= tol, False)))
         last = min(proved, stretch.size - 1)
@@ -92,7 +95,7 @@ def _weights(penalty: Any, d: int) -> np.ndarray:
 def _working_set(candidates: np.ndarray, priority: np.ndarray, coef: np.ndarray, least: int) -> np.ndarray:
     """The non-zero columns and those of highest priority; all of them once that would be most."""
     active = coef[candidates] != 0
-    size = max(int(1.7 * np.count_nonzero(active)) + SPARE_COLUMNS, least)
+    size = max(2 * int(np.count_nonzero(active)) + SPARE_COLUMNS, least)
     if 1.5 * size >= candidates.size:
         return candidates
     ranks = np.argpartition(np.where(active, np.inf, priority[candidates]), -size)
@@ -101,7 +104,8 @@ def _working_set(candidates: np.ndarray, priority: np.ndarray, coef: np.ndarray,
 
 def _stretch(strengths: np.ndarray, problem: Problem, has_every_column: bool) -> np.ndarray:
     """The next strengths to solve on one working set."""
-    stretch = strengths[: max(1, STRETCH_ENTRIES // max(problem.X.shape))]
+    n, d = problem.X.shape
+    stretch = strengths[: max(1, min(STRETCH_ENTRIES // max(n, d), max(8, CACHED_ENTRIES // n)))]
     if has_every_column:
         return stretch
     return stretch[np.abs(np.log(stretch / stretch[0])) <= np.log(STRETCH_RATIO)]

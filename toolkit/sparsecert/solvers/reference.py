@@ -18,7 +18,9 @@ _RETRIES: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def solve_reference(problem: Problem, solver: str, tol: float, max_iter: int | None) -> tuple[np.ndarray, float]:
+def solve_reference(
+    problem: Problem, solver: str, tol: float, max_iter: int | None
+) -> tuple[np.ndarray, float]:
     """Return the best feasible point that ``solver`` finds for the problem's formulation."""
     n, entries = problem.data.weight.size, problem.X.size
     if n > MAX_ROWS or entries > MAX_ENTRIES:

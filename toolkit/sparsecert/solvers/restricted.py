@@ -4,8 +4,11 @@ import numpy as np
 
 from sparsecert.model.penalties import L1Ball
 from sparsecert.model.problem import Problem
-from sparsecert.solvers import newton_kernels as kernels
-from sparsecert.solvers.compilation import announce_compilation
+from sparsecert.solvers.kernels.columns import CHUNK_ROWS, as_columns
+from sparsecert.solvers.kernels.compilation import announce_compilation
+from sparsecert.solvers.kernels.loss import FAMILY_CODES
+from sparsecert.solvers.kernels.newton import advance
+from sparsecert.solvers.kernels.newton_state import PROGRESS, Hessian, Iterate, Pattern, Scratch, Task
 
 MAX_FACTOR_ATOMS = 3000
 MAX_GRAM_WORK = 2e11  # Keeps one uninterruptible step to a few seconds.
@@ -34,54 +37,52 @@ class Restricted:
 
         self._point = np.concatenate([np.zeros(self._ones), coef[self.columns] / self._unit])
         self._point[: self._ones] = level - self._uncentred @ self._point
-        self._eta = self._block @ self._point + self._offset
+        eta = self._block @ self._point + self._offset
         allowed = np.concatenate([np.zeros(self._ones), problem.signs[self.columns]])
         cost = np.concatenate([np.zeros(n_free), np.cumsum(lam) if is_ordered else lam])
-        family = kernels.FAMILY_CODES[data.family.name]
-        self._task = kernels.Task(data.response, data.weight, family, n_free, allowed, cost, is_ball, data.gap_floor)
+        family = FAMILY_CODES[data.family.name]
+        self._task = Task(data.response, data.weight, family, n_free, allowed, cost, is_ball, data.gap_floor)
         self._pattern = _pattern(self._point, allowed, n_free, n_free if is_ordered else w)
-        self._progress = np.zeros(1, kernels.PROGRESS)
+        self._progress = np.zeros(1, PROGRESS)
         self._progress["n_atoms"] = n_atoms = np.count_nonzero(self._pattern.slot >= 0)
-        self._progress["on_pattern"] = True
+        self._progress["cost"], self._progress["on_pattern"] = self._pattern.size @ cost, True
+        self._now = Iterate(self._point, eta, np.empty(n), np.empty(n), np.empty(w))
 
         capacity = min(w, max(2 * n + n_free + 16, n_atoms), w if is_ball else MAX_FACTOR_ATOMS) + 1
         # Clusters split and merge all the time, and on tall data a Gram matrix makes that cheap.
         uses_gram = is_ordered and not data.design.is_sparse and w <= n and n * w * w <= MAX_GRAM_WORK
         gram = np.empty((w, w) if uses_gram else (0, 0))
-        self._hessian = kernels.Hessian(np.empty(n), gram, np.empty((capacity, capacity)), np.empty(w))
+        self._hessian = Hessian(np.empty(n), gram, np.empty((capacity, capacity)), np.empty(w))
+        indices, counts = np.tile(np.arange(w, dtype=np.uint64), (3, 1)), np.empty((2, w), np.int64)
+        sums = np.zeros((max(capacity, len(gram)) + 4, CHUNK_ROWS))
+        self._scratch = Scratch(np.empty((3, n)), np.empty((14, w)), indices, counts, sums)
 
     def solve(
         self, strengths: np.ndarray, tol: float, max_iter: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """For each strength: the coefficients of ``columns``, level, linear predictor and iterations."""
         points, n_iter = np.empty((strengths.size, self._point.size)), np.zeros(strengths.size, np.int64)
-        progress, columns = self._progress, _columns(self._block)
-        progress["point"], progress["best_gap"] = 0, np.inf
-        with announce_compilation(kernels.advance):
+        progress, columns = self._progress, as_columns(self._block)
+        progress["point"], progress["best_gap"], progress["slack"] = 0, np.inf, np.inf
+        with announce_compilation(advance):
             while progress["point"][0] < strengths.size:
-                kernels.advance(
-                    columns, self._task, self._hessian, self._pattern, progress, self._point, self._eta,
+                advance(
+                    columns, self._task, self._hessian, self._pattern, self._scratch, self._now, progress,
                     strengths, float(tol), int(max_iter), points, n_iter,
                 )  # fmt: skip
         if self._task.is_ball:  # Rounding must not leave a point outside.
             inside = points[:, self._task.n_free :]
             norms = np.abs(inside) @ self._task.cost[self._task.n_free :]
-            inside *= np.divide(strengths, norms, out=np.ones_like(norms), where=norms > strengths)[:, None]
+            limits = strengths * (1 - 1e-14)
+            inside *= np.divide(limits, norms, out=np.ones_like(norms), where=norms > limits)[:, None]
         eta = points @ self._block.T + self._offset
-        self._eta[:] = eta[-1]
+        self._now.eta[:] = eta[-1]
         levels = points[:, : self._ones].sum(axis=1) + points @ self._uncentred
-        return points[:, self._ones :] * self._unit, levels, np.ascontiguousarray(eta), n_iter
+        coefs = points[:, self._ones :] * self._unit + 0.0  # Adding zero turns -0.0 into 0.0.
+        return coefs, levels, np.ascontiguousarray(eta), n_iter
 
 
-def _columns(block: np.ndarray) -> kernels.Columns:
-    """One type for dense and sparse input, so that one compilation serves both."""
-    if isinstance(block, np.ndarray):
-        return kernels.Columns(block.T, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64))
-    rows = block.indices.astype(np.int32, copy=False).view(np.uint32)
-    return kernels.Columns(np.empty((0, 0)), block.data, rows, block.indptr.astype(np.uint64))
-
-
-def _pattern(point: np.ndarray, allowed: np.ndarray, n_free: int, n_single: int) -> kernels.Pattern:
+def _pattern(point: np.ndarray, allowed: np.ndarray, n_free: int, n_single: int) -> Pattern:
     """Write a point as atoms."""
     sign = np.where(allowed != 0, allowed, np.where(point < 0, -1.0, 1.0))
     order = np.arange(point.size)
@@ -95,4 +96,4 @@ def _pattern(point: np.ndarray, allowed: np.ndarray, n_free: int, n_single: int)
     atoms = np.zeros(point.size, np.int64)
     atoms[: np.count_nonzero(is_atom)] = np.flatnonzero(is_atom)
     slot = np.where(is_atom, np.cumsum(is_atom) - 1, -1)
-    return kernels.Pattern(n_single, order.astype(np.uint64), sign, slot, size, atoms)
+    return Pattern(n_single, order.astype(np.uint64), sign, slot, size, atoms)

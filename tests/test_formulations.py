@@ -1,0 +1,88 @@
+import itertools
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import FAMILIES, simulate
+from scipy.special import xlogy
+
+import sparsecert as sc
+import sparsecert_formulations as formulations
+from sparsecert_formulations.sorted_l1 import comparators
+
+
+def half_deviance(family, y, eta):
+    if family == "binomial":
+        return np.log1p(np.exp(eta)) - y * eta
+    if family == "gaussian":
+        return (y - eta) ** 2 / 2
+    return np.exp(eta) - y - y * eta + xlogy(y, y)
+
+
+@pytest.mark.parametrize("d", range(1, 12))
+def test_network_sorts_every_binary_input(d):
+    wires = np.array(list(itertools.product([0, 1], repeat=d)))
+    for pair in comparators(d):
+        wires[:, pair] = np.sort(wires[:, pair])[:, ::-1]
+    assert (np.diff(wires) <= 0).all()
+
+
+@pytest.mark.parametrize("form", ["sum_largest", "network"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_slope_states_its_equation_and_agrees_with_the_toolkit(family, form):
+    X, y = simulate(40, 9, family)
+    rng = np.random.default_rng(1)
+    lam, factor = np.linspace(3, 1, 8), np.append(0, rng.uniform(0.5, 2, 8))
+    options = {
+        "sample_weight": rng.uniform(0, 2, 40),
+        "offset": rng.normal(size=40) / 3,
+        "penalty_factor": factor,
+        "signs": np.resize([0, 1, -1], 9),
+    }
+    model = formulations.slope(X, y, lam, family, form=form, **options)
+    assert model.status is None
+    coef, intercept = formulations.run(model)
+    loss = options["sample_weight"] @ half_deviance(family, y, X @ coef + intercept + options["offset"])
+    assert_allclose(model.value, loss + lam @ np.sort(np.abs(factor * coef)[1:])[::-1], rtol=1e-8)
+    ours = sc.solve(sc.Problem(X, y, family, sc.SortedL1(lam), **options))
+    assert_allclose(ours.objective, model.value, rtol=1e-8)
+    assert_allclose(ours.coef, coef, atol=1e-5)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "ecos", "scs"])
+def test_hand_calculation(solver):
+    pytest.importorskip(solver)
+    model = formulations.slope(np.eye(4), [8, 6, 4, 2], [4, 3, 2, 1], "gaussian", fit_intercept=False)
+    assert_allclose(formulations.run(model, solver)[0], [4, 3, 2, 1], atol=1e-5)
+
+
+def test_a_model_takes_a_researchers_constraint():
+    X, y = simulate()
+    model = formulations.lasso(X, y, 1.0)
+    free = formulations.run(model)[0]
+    extended = cp.Problem(model.objective, [*model.constraints, cp.sum(model.var_dict["coef"]) == 0])
+    assert abs(formulations.run(extended)[0].sum()) < 1e-7 < abs(free.sum())
+
+
+@pytest.mark.parametrize(
+    ("formulation", "size"),
+    [(formulations.slope, np.linspace(4, 2, 60)), (formulations.lasso, 2.0), (formulations.constrained, 2.0)],
+)
+def test_working_set_equals_the_whole_model(formulation, size):
+    X, y = simulate(40, 60, "gaussian", rho=0.5)
+    whole = formulations.run(formulation(X, y, size, "gaussian"))[0]
+    assert_allclose(
+        formulations.solve_by_working_set(formulation, X, y, size, "gaussian")[0], whole, atol=1e-5
+    )
+
+
+def test_plan_vershynin_is_a_normalized_soft_threshold():
+    X, y = simulate(200, 20)
+    coef = formulations.run(formulations.plan_vershynin(X, 2 * y - 1, 1.6))[0]
+    pull = X.T @ (2 * y - 1)
+    shrunk = np.sign(pull) * np.maximum(
+        np.abs(pull) - np.linspace(0, np.abs(pull).max(), 20000)[:-1, None], 0
+    )
+    shrunk /= np.linalg.norm(shrunk, axis=1, keepdims=True)
+    assert_allclose(coef, shrunk[np.argmax(np.abs(shrunk).sum(axis=1) <= 1.6)], atol=1e-3)

@@ -1,0 +1,150 @@
+"""Products with dense and sparse columns.
+
+These loops stand in for BLAS because they take lists of columns without a copy, and start no threads.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsecert.solvers.kernels.compilation import kernel
+
+CHUNK_ROWS = 256
+BLOCKED_SPEEDUP = 6.0  # Of cross products that stay in cache, over products with one vector.
+
+
+class Columns(NamedTuple):
+    """A matrix by columns: one in each row of ``dense`` or, if that is empty, in compressed form."""
+
+    dense: np.ndarray
+    values: np.ndarray
+    rows: np.ndarray
+    starts: np.ndarray
+
+
+def as_columns(block: Any) -> Columns:
+    """One type for a column-major array and a CSC matrix, so that one compilation serves both."""
+    if isinstance(block, np.ndarray):
+        return Columns(block.T, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64))
+    rows = block.indices.astype(np.int32, copy=False).view(np.uint32)
+    return Columns(np.empty((0, 0)), block.data, rows, block.indptr.astype(np.uint64))
+
+
+@kernel
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(a.size):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def combine_dense(A: np.ndarray, columns: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
+    for i in range(out.size):
+        out[i] = 0.0
+    whole = columns.size // 4 * 4
+    for k in range(0, whole, 4):
+        a, b, c, d = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
+        va, vb, vc, vd = coef[a], coef[b], coef[c], coef[d]
+        for i in range(out.size):
+            out[i] += va * A[a, i] + vb * A[b, i] + vc * A[c, i] + vd * A[d, i]
+    for k in range(whole, columns.size):
+        a, va = columns[k], coef[columns[k]]
+        for i in range(out.size):
+            out[i] += va * A[a, i]
+
+
+@kernel
+def combine(X: Columns, columns: np.ndarray, coef: np.ndarray, out: np.ndarray) -> float:
+    """``out = X[:, columns] @ coef[columns]``. Returns the work done."""
+    if X.dense.size:
+        combine_dense(X.dense, columns, coef, out)
+        return float(columns.size * out.size)
+    values, rows, starts = X.values, X.rows, X.starts
+    for i in range(out.size):
+        out[i] = 0.0
+    entries = 0.0
+    for j in columns:
+        value = coef[j]
+        for entry in range(starts[j], starts[j + 1]):
+            out[rows[entry]] += value * values[entry]
+        entries += starts[j + 1] - starts[j]
+    return 6 * entries + out.size
+
+
+@kernel
+def correlate(X: Columns, columns: np.ndarray, by_row: np.ndarray, out: np.ndarray) -> float:
+    """``out[columns] = X[:, columns].T @ by_row``. Returns the work done."""
+    if X.dense.size:
+        A, last = X.dense, columns.size - 1
+        for k in range(0, columns.size, 4):
+            a, b = columns[k], columns[min(k + 1, last)]
+            c, d = columns[min(k + 2, last)], columns[min(k + 3, last)]
+            sa = sb = sc = sd = 0.0
+            for i in range(by_row.size):
+                sa += A[a, i] * by_row[i]
+                sb += A[b, i] * by_row[i]
+                sc += A[c, i] * by_row[i]
+                sd += A[d, i] * by_row[i]
+            out[a], out[b], out[c], out[d] = sa, sb, sc, sd
+        return float(columns.size * by_row.size)
+    values, rows, starts = X.values, X.rows, X.starts
+    entries = 0.0
+    for j in columns:
+        total = 0.0
+        for entry in range(starts[j], starts[j + 1]):
+            total += values[entry] * by_row[rows[entry]]
+        out[j] = total
+        entries += starts[j + 1] - starts[j]
+    return 6 * entries
+
+
+@kernel
+def cross_products(
+    A: np.ndarray,
+    curvature: np.ndarray,
+    columns: np.ndarray,
+    sign: np.ndarray,
+    ends: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The lower triangle of the Hessian between the signed sums of ``columns`` that stop at ``ends``."""
+    m, n, root = ends.size, curvature.size, sums[-1]
+    for a in range(m):
+        for b in range(a + 1):
+            out[a, b] = 0.0
+    for first in range(0, n, CHUNK_ROWS):
+        rows = min(CHUNK_ROWS, n - first)
+        for i in range(rows):
+            root[i] = np.sqrt(curvature[first + i])
+        padded = (rows + 31) // 32 * 32  # Whole vectors leave no slow remainder loop.
+        start = 0
+        for a in range(m):
+            for i in range(padded):
+                sums[a, i] = 0.0
+            for k in range(start, ends[a]):
+                entries, flip = A[columns[k]], sign[columns[k]]
+                for i in range(np.uint64(rows)):
+                    sums[a, i] += flip * entries[np.uint64(first) + i] * root[i]
+            start = ends[a]
+        _add_cross_products(sums, m, padded, out)
+
+
+@kernel
+def _add_cross_products(Z: np.ndarray, m: int, rows: int, out: np.ndarray) -> None:
+    # Four by four, so that the sums stay in registers. Those from Z's spare rows are ignored.
+    for a in range(0, m, 4):
+        for b in range(0, a + 1, 4):
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0
+            for i in range(rows):
+                s, t, u, v = Z[a, i], Z[a + 1, i], Z[a + 2, i], Z[a + 3, i]
+                z0, z1, z2, z3 = Z[b, i], Z[b + 1, i], Z[b + 2, i], Z[b + 3, i]
+                s0, s1, s2, s3 = s0 + s * z0, s1 + s * z1, s2 + s * z2, s3 + s * z3
+                t0, t1, t2, t3 = t0 + t * z0, t1 + t * z1, t2 + t * z2, t3 + t * z3
+                u0, u1, u2, u3 = u0 + u * z0, u1 + u * z1, u2 + u * z2, u3 + u * z3
+                v0, v1, v2, v3 = v0 + v * z0, v1 + v * z1, v2 + v * z2, v3 + v * z3
+            block = (s0, s1, s2, s3, t0, t1, t2, t3, u0, u1, u2, u3, v0, v1, v2, v3)
+            for k in range(min(4, m - a)):
+                for h in range(min(4, m - b)):
+                    out[a + k, b + h] += block[4 * k + h]

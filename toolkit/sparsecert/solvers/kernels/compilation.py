@@ -1,0 +1,61 @@
+"""How kernels are compiled and cached, and telling the user why the very first fit is slow."""
+
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+# Without numba's runtime nothing counts references, which took a third of the time. The price is that
+# kernels cannot allocate: their callers lend them working memory.
+_OPTIONS = {
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
+_SOURCE_DIGEST = zlib.crc32(
+    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+def kernel(function: Callable) -> Any:
+    """Compile a function that only other kernels call."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def entry(function: Callable) -> Any:
+    """Compile a function that Python calls, and cache it on disk with all that it calls."""
+    # numba watches only the function's own file. With the digest in its name, any edit here renews it.
+    function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
+    dispatcher = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+class _Announcer(event.Listener):
+    def __init__(self, dispatcher: Any) -> None:
+        self.dispatcher = dispatcher
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"] is self.dispatcher:
+            print("sparsecert: compiling a solver for this machine. This happens once.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def announce_compilation(dispatcher: Any) -> Iterator[None]:
+    """Print one line if calling an entry inside this block compiles it, and none if the cache has it."""
+    if dispatcher.overloads:
+        yield
+    else:
+        with event.install_listener("numba:compile", _Announcer(dispatcher)):
+            yield
