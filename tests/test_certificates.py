@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from samples import FAMILIES, simulate
 from scipy.optimize import minimize_scalar
 
 import sparsecert as sc
+from samples import FAMILIES, simulate
 from sparsecert.model import families
 
 BATTERY = sc.battery()

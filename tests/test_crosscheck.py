@@ -4,9 +4,9 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import simulate
 
 import sparsecert as sc
+from samples import simulate
 
 PROBLEMS = sc.battery("slope", options=[])
 

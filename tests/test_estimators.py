@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from samples import real, simulate
 from scipy.special import ndtr
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -13,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import sparsecert as sc
+from samples import real, simulate
 
 CONVEX = [
     (sc.SlopeClassifier(), "binomial"),
@@ -24,7 +24,11 @@ CONVEX = [
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("model", [*(model for model, _ in CONVEX), sc.LassoRegressor()], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [*(model for model, _ in CONVEX), sc.LassoRegressor(), sc.SubsetClassifier(), sc.SubsetRegressor()],
+    ids=repr,
+)
 def test_scikit_learn_checks(model):
     results = check_estimator(model, on_fail=None)
     assert [result for result in results if result["status"] not in ("passed", "skipped")] == []

@@ -4,11 +4,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import FAMILIES, simulate
 from scipy.special import xlogy
 
 import sparsecert as sc
 import sparsecert_formulations as formulations
+from samples import FAMILIES, simulate
 from sparsecert_formulations.sorted_l1 import comparators
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import FAMILIES, real, simulate
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
 
 import sparsecert as sc
+from samples import FAMILIES, real, simulate
 
 BATTERY = sc.battery()
 

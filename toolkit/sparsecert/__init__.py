@@ -3,17 +3,21 @@
 from sparsecert.crosscheck import battery, crosscheck
 from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
 from sparsecert.estimators.single_index import SingleIndexClassifier
+from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
+from sparsecert.model.complexity import Complexity, size_penalties
 from sparsecert.model.families import Family
 from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
 from sparsecert.model.problem import Problem
 from sparsecert.model.sequences import lam_sequence
-from sparsecert.model.solution import Certificate, Path, Solution
+from sparsecert.model.solution import Certificate, HeuristicWarning, Path, Solution
 from sparsecert.solvers.api import certify, solve, solve_path
 
 __all__ = [
     "L1",
     "Certificate",
+    "Complexity",
     "Family",
+    "HeuristicWarning",
     "L1Ball",
     "LassoClassifier",
     "LassoRegressor",
@@ -25,10 +29,13 @@ __all__ = [
     "SlopeRegressor",
     "Solution",
     "SortedL1",
+    "SubsetClassifier",
+    "SubsetRegressor",
     "battery",
     "certify",
     "crosscheck",
     "lam_sequence",
+    "size_penalties",
     "solve",
     "solve_path",
 ]

@@ -1,7 +1,6 @@
 """``sparsecert demo``: a certified fit to real data, confirmed by the reference formulation."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from sklearn.datasets import load_breast_cancer
@@ -10,6 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from sparsecert.estimators.penalized import SlopeClassifier
+from sparsecert.estimators.subset import SubsetClassifier
+from sparsecert.model.problem import Problem
 from sparsecert.solvers.api import solve
 
 
@@ -24,22 +25,29 @@ def demo() -> None:
 
     model = SlopeClassifier().fit(wide_train, y_train)
     print(f"Logistic Slope chose {model.support_.sum()} features at alpha = {model.alpha_:.4g}:")
+    _describe(model, products.transform(X_test), y_test)
+    _beside_reference(model.problem(wide_train, y_train))
+
+    subset = SubsetClassifier().fit(X_train, y_train)
+    print(
+        f"\nExact selection among all 2^{X.shape[1]} subsets of the original columns (c = {subset.c_:g}, ",
+        end="",
+    )
+    print(f"ridge = {subset.ridge_:g}) chose {subset.support_.sum()}:")
+    _describe(subset, X_test, y_test)
+
+
+def _describe(model: Any, X_test: Any, y_test: Any) -> None:
     print(model.summary().to_string(index=False, float_format="{:.4f}".format))
-    print(f"\nHeld-out error: {1 - model.score(products.transform(X_test), y_test):.1%}")
-    print(f"Status: {model.status_}, proved gap {model.gap_:.1e}\n")
-    _beside(model.problem(wide_train, y_train), "clarabel", "CVXPY reference (Clarabel)")
+    print(f"\nHeld-out error: {1 - model.score(X_test, y_test):.1%}")
+    print(f"Status: {model.status_}, proved gap {model.gap_:.1e}")
 
 
-def _beside(problem: Any, reference: str, title: str) -> None:
-    """Solve one problem with our solver and with a reference, and print both."""
+def _beside_reference(problem: Problem) -> None:
     import sparsecert_formulations  # noqa: F401  Loading CVXPY is no part of the reference's time.
 
-    print(f"{'':30}{'objective':>14}{'proved gap':>12}{'seconds':>10}")
-    for name, solver in ("sparsecert", "auto"), (title, reference):
-        solution, seconds = _timed(solve, problem, solver)
-        print(f"{name:30}{solution.objective:14.8f}{solution.gap:12.1e}{seconds:10.3f}")
-
-
-def _timed(function: Callable, *arguments: Any) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return function(*arguments), time.perf_counter() - started
+    print(f"\n{'':30}{'objective':>14}{'proved gap':>12}{'seconds':>10}")
+    for name, solver in ("sparsecert", "auto"), ("CVXPY reference (Clarabel)", "clarabel"):
+        started = time.perf_counter()
+        solution = solve(problem, solver)
+        print(f"{name:30}{solution.objective:14.8f}{solution.gap:12.1e}{time.perf_counter() - started:10.3f}")

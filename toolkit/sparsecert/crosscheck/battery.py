@@ -7,18 +7,20 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from sparsecert.model.complexity import Complexity, size_penalties
 from sparsecert.model.families import FAMILIES
 from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
 from sparsecert.model.problem import Problem
 from sparsecert.model.sequences import lam_sequence
 from sparsecert.solvers.api import attempt, zeroing_strength
 
+CONVEX = ("slope", "lasso", "ball")
 OPTIONS = ("no_intercept", "sample_weight", "offset", "penalty_factor", "signs", "sparse")
 PenaltyMaker = Callable[[int, float], Penalty]
 
 
 def battery(
-    penalties: Iterable[str | PenaltyMaker] = ("slope", "lasso", "ball"),
+    penalties: Iterable[str | PenaltyMaker] = CONVEX,
     families: Iterable[str] = tuple(FAMILIES),
     options: Iterable[str] = OPTIONS,
 ) -> dict[str, Problem]:
@@ -26,15 +28,15 @@ def battery(
 
     Parameters
     ----------
-    penalties : "slope", "lasso", "ball", or functions ``(d, lam) -> Penalty`` that make your own for ``d``
-        penalized columns, about as strong as ``L1(lam)``.
+    penalties : "slope", "lasso", "ball", "subset", or functions ``(d, lam) -> Penalty`` that make your
+        own for ``d`` penalized columns, about as strong as ``L1(lam)``.
     families : names of families.
     options : which of "no_intercept", "sample_weight", "offset", "penalty_factor", "signs" and "sparse" the
         problems may use. Leave out those that your solver does not support.
     """
     penalties, families, options = (_listed(given) for given in (penalties, families, options))
     for given, known in (
-        (penalties, ("slope", "lasso", "ball")),
+        (penalties, (*CONVEX, "subset")),
         (families, tuple(FAMILIES)),
         (options, OPTIONS),
     ):
@@ -49,7 +51,10 @@ def battery(
                 plain = Problem(X, y, family, L1(1.0), "no_intercept" not in used, **arguments)
                 for penalty in penalties:
                     name = f"{family} {getattr(penalty, '__name__', penalty)}: {case}"
-                    problems[name] = plain.with_penalty(_penalty(penalty, plain, share, case == "ties"))
+                    if penalty != "subset":
+                        problems[name] = plain.with_penalty(_penalty(penalty, plain, share, case == "ties"))
+                    elif "signs" not in used:
+                        problems[name] = plain.with_penalty(_complexity(plain, share))
     return problems
 
 
@@ -112,6 +117,14 @@ def _penalty(kind: str | PenaltyMaker, plain: Problem, share: float, has_ties: b
         return L1Ball(float(f"{np.abs(lasso.coef) @ plain.penalty_factor:.2g}"))
     shape = SortedL1(np.repeat([3.0, 1.0, 0.0], d // 3) if has_ties else lam_sequence("minimax", d))
     return shape.scaled(share * zeroing_strength(plain.with_penalty(shape)))
+
+
+def _complexity(plain: Problem, share: float) -> Complexity:
+    """With a ridge, so that an optimum exists, and with few enough sizes to enumerate."""
+    n, d = plain.X.shape[0], int(np.count_nonzero(plain.penalized))
+    pen = size_penalties("minimax", n, d, c=5 * share)
+    pen[4 if d < 100 else 2 :] = np.inf
+    return Complexity(pen, ridge=1.0)
 
 
 def _listed(given: Any) -> list:

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import comb
 
 from sparsecert.crosscheck.battery import battery
 from sparsecert.crosscheck.report import Check, Report
 from sparsecert.model import checks
+from sparsecert.model.complexity import Complexity
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Solution
 from sparsecert.solvers.api import Solver, as_point, attempt, check_solver
+
+ENUMERATED_SUBSETS = 50_000
 
 # A solver is usually checked many times on the same problems while it is being debugged.
 _REFERENCES: WeakKeyDictionary[Problem, dict[tuple[str, float], Solution]] = WeakKeyDictionary()
@@ -35,10 +39,10 @@ def crosscheck(
     solver : a name, or a callable from ``Problem`` to a ``Solution`` or ``(coef, intercept)``.
     problems : your own, or a selection from :func:`battery`. The default is ``battery()``.
     tol : the relative excess in objective that is allowed.
-    reference : the reference solver's name. The default is "clarabel".
+    reference : the reference solver's name. The default is "clarabel" or, for ``Complexity``,
+        "enumeration" on small problems and "highs" on the others.
     """
     checks.number(tol, "tol")
-    check_solver(solver)
     if problems is None:
         _BATTERY.update({} if _BATTERY else battery())
         problems = _BATTERY
@@ -51,7 +55,8 @@ def crosscheck(
 
 
 def _check(solver: Solver, name: str, problem: Problem, tol: float, reference: str | None) -> Check:
-    best = _reference(problem, reference or "clarabel", tol)
+    check_solver(problem, solver)
+    best = _reference(problem, reference or _default_reference(problem), tol)
     started = time.perf_counter()
     try:
         answer = solver(problem.copy()) if callable(solver) else attempt(problem, solver, tol)
@@ -79,6 +84,13 @@ def _check(solver: Solver, name: str, problem: Problem, tol: float, reference: s
         if (answer.lower_bound - min(objective, best.objective)) / scale > min(tol, 1e-8):
             faults.append(f"its lower bound {answer.lower_bound:.8g} is above a feasible objective")
     return Check(name, problem, "; ".join(faults), objective, best.objective, excess, seconds)
+
+
+def _default_reference(problem: Problem) -> str:
+    if not isinstance(problem.penalty, Complexity):
+        return "clarabel"
+    n_subsets = comb(problem.penalized.sum(), np.flatnonzero(np.isfinite(problem.penalty.pen))).sum()
+    return "enumeration" if n_subsets <= ENUMERATED_SUBSETS else "highs"
 
 
 def _reference(problem: Problem, solver: str, tol: float) -> Solution:

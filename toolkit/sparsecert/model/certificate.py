@@ -44,10 +44,8 @@ class Certifier:
     def certify(self, coef: np.ndarray, intercept: float) -> Certificate:
         """The certificate of a validated point."""
         eta = self.data.predictor(coef, self.data.level(coef, intercept))
-        lower = float(self.bounds(eta[None], coef[None, self.problem.free], np.ones(1)).lower[0])
-        objective = self.problem.objective(coef, intercept)
-        gap = float(self.data.gap(objective, lower))
-        return Certificate(objective, min(lower, objective), gap, self.problem.is_feasible(coef, intercept))
+        lower = self.bounds(eta[None], coef[None, self.problem.free], np.ones(1)).lower[0]
+        return Certificate.of(self.problem, coef, intercept, lower)
 
     def bounds(self, eta: np.ndarray, free_coef: np.ndarray, strength: np.ndarray) -> Bounds:
         """Bound from the linear predictors (k, n) and unpenalized coefficients of k points.

@@ -33,6 +33,13 @@ def number(value: Any, name: str, *, minimum: float = 0.0, maximum: float = np.i
     return float(value)
 
 
+def count(value: Any, name: str, *, minimum: int = 0) -> int:
+    """Return ``value`` as an integer of at least ``minimum``."""
+    if not isinstance(value, int | np.integer) or value < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
 def is_auto(value: Any) -> bool:
     """Whether a parameter is left to its default rule."""
     return isinstance(value, str) and value == "auto"

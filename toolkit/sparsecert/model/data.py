@@ -1,7 +1,8 @@
 """The smooth half of a problem: validated data and their loss."""
 
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +52,13 @@ class Data:
             if self.fit_intercept:
                 self._response_shift = float(np.median(self.response))
                 self.response -= self._response_shift
+
+    def reweighted(self, factor: float) -> Self:
+        """The same data with every weight multiplied by ``factor``."""
+        data = copy(self)
+        data.sample_weight, data.weight = self.sample_weight * factor, self.weight * factor
+        vars(data).pop("gap_floor", None)
+        return data
 
     def level(self, coef: np.ndarray, intercept: float) -> float:
         """The level that goes with an intercept in the user's units."""

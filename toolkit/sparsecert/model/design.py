@@ -10,6 +10,7 @@ Matrix = Any  # A float64 ndarray in either order, or a canonical csc_array.
 # Past this squared ratio of mean to spread, products with the raw column lose too many digits.
 _FAR_FROM_ZERO = 1e6
 _LARGEST_ENTRY = 1e150
+MAX_RANK_SIZE = 5000
 _CHUNK_ENTRIES = 1 << 17
 
 
@@ -25,7 +26,7 @@ class Design:
     def __init__(self, X: Matrix, weight: np.ndarray, centre: bool) -> None:
         self.shape: tuple[int, int] = X.shape
         self.is_sparse = sparse.issparse(X)
-        self._share, self._centre = weight / weight.sum(), centre
+        self._share, self.is_centred = weight / weight.sum(), centre
         mean, variance = _moments(X, self._share)
         shift = np.zeros_like(mean)
         far = np.flatnonzero(mean**2 > _FAR_FROM_ZERO * variance)
@@ -47,7 +48,7 @@ class Design:
 
     def tdot(self, rows: np.ndarray) -> np.ndarray:
         """Inner products of the centred columns with ``rows``, of shape (..., n)."""
-        if self._centre:
+        if self.is_centred:
             rows = rows - rows.sum(axis=-1, keepdims=True) * self._share
         return rows @ self._matrix
 
@@ -71,6 +72,21 @@ class Design:
             chunk -= pending
             np.multiply(chunk, scale, out=block[start : start + step, int(ones) :])
         return block, np.zeros(block.shape[1])
+
+
+def rank(design: Design) -> int:
+    """The rank of the centred columns."""
+    (n, d), columns = design.shape, np.flatnonzero(design.spread)
+    if min(n, d) > MAX_RANK_SIZE:
+        raise ValueError(
+            f"Finding the rank of a {n:,} × {d:,} matrix is past the limit of {MAX_RANK_SIZE:,} on its "
+            "shorter side. Use criterion='minimax', which needs no rank."
+        )
+    block = design.take(columns, 1 / design.spread[columns], design.is_centred)[0]
+    gram = _dense(block.T @ block if d < n else block @ block.T)
+    return (
+        int(np.linalg.matrix_rank(gram, rtol=1e-13, hermitian=True)) - design.is_centred if gram.size else 0
+    )
 
 
 def weighted_gram(block: Matrix, weight: np.ndarray) -> np.ndarray:

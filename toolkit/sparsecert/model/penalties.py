@@ -39,6 +39,10 @@ class Penalty(ABC):
         """The penalty as a CVXPY expression, or as a pair (expression, constraints)."""
         raise NotImplementedError(f"{type(self).__name__} needs an expression(coef) method for CVXPY.")
 
+    def total(self, scaled: np.ndarray, penalized: np.ndarray, useful: np.ndarray) -> float:
+        """The penalty of all of a problem's coefficients, given masks of its penalized and useful columns."""
+        return self.value(scaled[penalized])
+
     def check(self, n_penalized: int, n_columns: int) -> None:  # noqa: B027
         """Raise ``ValueError`` if the penalty does not fit a problem of this size."""
 

@@ -112,7 +112,9 @@ class Problem:
         return bool(allowed and np.isfinite(self._penalty_value(coef)))
 
     def _penalty_value(self, coef: np.ndarray) -> float:
-        return float(self.penalty.value((self.penalty_factor * coef)[self.penalized]))
+        return float(
+            self.penalty.total(self.penalty_factor * coef, self.penalized, self.data.design.spread > 0)
+        )
 
     def __repr__(self) -> str:
         n, d = self.X.shape

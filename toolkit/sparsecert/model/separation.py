@@ -4,8 +4,28 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from sparsecert.model.complexity import Complexity
 from sparsecert.model.data import Data
 from sparsecert.model.design import Matrix, weighted_gram
+from sparsecert.model.problem import Problem
+
+
+def chases_infimum(problem: Problem, coef: np.ndarray, intercept: float) -> bool:
+    """Whether the columns that nothing holds back in this fit separate the data.
+
+    A small gap does not make an optimum exist.
+    """
+    data, loose = problem.data, problem.free
+    if isinstance(problem.penalty, Complexity) and problem.penalty.ridge == 0:
+        loose = np.union1d(loose, np.flatnonzero(coef))
+    if not loose.size:
+        return False
+    eta = data.predictor(coef, data.level(coef, intercept))
+    if not np.delete(coef, loose).any() and np.all(
+        data.family.escape(data.response) * (eta - data.offset) > 0
+    ):
+        return True  # The fit is a separating direction itself.
+    return separates(data, loose, problem.signs[loose], eta)
 
 
 def separates(

@@ -5,13 +5,22 @@ from typing import Self
 
 import numpy as np
 
+from sparsecert.model.problem import Problem
+
 STATUSES = {
     "optimal": "the gap is proved to be within the tolerance",
     "iteration_limit": "the solver reached max_iter",
+    "time_limit": "the search reached time_limit",
+    "work_limit": "the search used its default amount of work; set time_limit to search for longer",
+    "heuristic": "greedy search may miss the best model",
     "inaccurate": "the solver stopped at a point that could not be proved optimal",
     "infeasible": "the point breaks a constraint",
-    "separated": "unpenalized columns separate the data, so no finite optimum (no MLE) exists",
+    "separated": "columns without a penalty or ridge separate the data, so no finite optimum (MLE) exists",
 }
+
+
+class HeuristicWarning(UserWarning):
+    """A greedy method was asked for, so the answer is not proved optimal."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,13 @@ class Certificate:
     gap: float
     feasible: bool
 
+    @classmethod
+    def of(cls, problem: Problem, coef: np.ndarray, intercept: float, lower_bound: float) -> Self:
+        """The certificate of a validated point, given a proved bound."""
+        objective = problem.objective(coef, intercept)
+        gap = float(problem.data.gap(objective, lower_bound))
+        return cls(objective, min(float(lower_bound), objective), gap, problem.is_feasible(coef, intercept))
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -38,6 +54,12 @@ class Solution:
     gap: float
     status: str
     n_iter: int = 0
+
+    @classmethod
+    def judged(cls, coef: np.ndarray, intercept: float, proof: Certificate, tol: float) -> Self:
+        """A point with the status that its certificate earns."""
+        status = "optimal" if proof.gap <= tol else "inaccurate" if proof.feasible else "infeasible"
+        return cls(coef, float(intercept), proof.objective, proof.lower_bound, proof.gap, status)
 
     def __repr__(self) -> str:
         return (

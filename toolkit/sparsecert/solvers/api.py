@@ -11,19 +11,32 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparsecert.model import checks
 from sparsecert.model.certificate import Certifier
+from sparsecert.model.complexity import Complexity
 from sparsecert.model.penalties import L1Ball
 from sparsecert.model.problem import Problem
-from sparsecert.model.separation import separates
-from sparsecert.model.solution import STATUSES, Certificate, Path, Solution
-from sparsecert.solvers import fista, newton
+from sparsecert.model.separation import chases_infimum
+from sparsecert.model.solution import STATUSES, Certificate, HeuristicWarning, Path, Solution
+from sparsecert.solvers import convex, newton
+from sparsecert.solvers.selection import search
 
 Solver = str | Callable[[Problem], Any]
-SOLVERS = ("auto", "fista", "clarabel", "ecos", "scs")
+SELECTION_REFERENCES = ("highs", "enumeration")
 
 
-def certify(problem: Problem, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Certificate:
-    """Return the objective of anyone's point, a proved lower bound on the optimum, and their gap."""
-    return Certifier(problem).certify(*problem.point(coef, intercept))
+def certify(
+    problem: Problem, coef: ArrayLike, intercept: ArrayLike = 0.0, *, time_limit: float | None = None
+) -> Certificate:
+    """Return the objective of anyone's point, a proved lower bound on the optimum, and their gap.
+
+    For a ``Complexity`` penalty the bound comes from branch and bound, within ``time_limit`` seconds or
+    the default amount of work.
+    """
+    coef, intercept = problem.point(coef, intercept)
+    if not isinstance(problem.penalty, Complexity):
+        return Certifier(problem).certify(coef, intercept)
+    return Certificate.of(
+        problem, coef, intercept, search.select(problem, "auto", 1e-7, None, time_limit, coef).lower_bound
+    )
 
 
 def solve(
@@ -33,19 +46,24 @@ def solve(
     tol: float = 1e-6,
     max_iter: int | None = None,
     start: Solution | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
 ) -> Solution:
     """Solve ``problem`` and certify the answer. Any status but "optimal" comes with a warning.
 
     Parameters
     ----------
-    solver : "auto", "fista", "clarabel", "ecos", "scs", or a callable.
-        "auto" is the fast Newton solver, or FISTA for a family or penalty of your own. A callable maps a
-        ``Problem`` to a ``Solution`` or to ``(coef, intercept)``; only its point is believed.
+    solver : a name, or a callable from ``Problem`` to a ``Solution`` or ``(coef, intercept)``.
+        For a convex penalty: "auto" (Newton, or FISTA for your own family or penalty), "fista", "clarabel",
+        "ecos" or "scs". For ``Complexity``: "auto" (branch and bound), "forward", "stepwise", "highs" or
+        "enumeration". Of a reference's or a callable's answer, only the point is believed.
     tol : the relative gap that counts as optimal.
-    max_iter : a limit on the solver's iterations, or None for its own.
+    max_iter : a limit on iterations, or on the nodes of a search. None leaves it to the solver.
     start : the solution of a nearby problem, to start from.
+    time_limit : seconds for a ``Complexity`` search, in place of the default amount of work (about 30 s).
+    progress : whether a ``Complexity`` search shows a progress bar.
     """
-    solution = attempt(problem, solver, tol, max_iter, start)
+    solution = attempt(problem, solver, tol, max_iter, start, time_limit, progress)
     warn_unless_optimal([solution])
     return solution
 
@@ -57,25 +75,26 @@ def solve_path(
     *,
     tol: float = 1e-6,
     max_iter: int | None = None,
+    time_limit: float | None = None,
 ) -> Path:
-    """Solve ``problem`` with its norm, or its ball's radius, multiplied by each of ``strengths``.
+    """Solve ``problem`` with its norm, its ball's radius or its ``pen`` multiplied by each of ``strengths``.
 
     Points are solved from the sparse end with warm starts, and come back in the order given. The other
-    parameters are those of :func:`solve`.
+    parameters are those of :func:`solve`, and apply to each point.
     """
-    check_limits(tol, max_iter)
+    _check(problem, solver, tol, max_iter, time_limit)
     given = checks.vector(strengths, "The grid", minimum=0)
     order = np.argsort(given if isinstance(problem.penalty, L1Ball) else -given, kind="stable")
     grid = given[order]
     if solver == "auto" and newton.supports(problem) and grid.all():
-        path = newton.newton_path(problem, grid, *_start(problem, None), tol, max_iter or newton.MAX_ITER)
-        if _is_separated(problem, path[-1]):
+        path = convex.fast_path(problem, grid, tol, max_iter, None)
+        if chases_infimum(problem, path[-1].coef, path[-1].intercept):
             path.statuses[:] = "separated"
     else:
         path, solution = Path.empty(grid, problem.X.shape[1]), None
         for k, strength in enumerate(grid):
             scaled = problem.with_penalty(problem.penalty.scaled(strength))
-            path[k] = solution = attempt(scaled, solver, tol, max_iter, solution)
+            path[k] = solution = attempt(scaled, solver, tol, max_iter, solution, time_limit)
     warn_unless_optimal([path[k] for k in np.flatnonzero(path.statuses != "optimal")], len(path))
     return path if np.array_equal(grid, given) else path.take(np.argsort(order))
 
@@ -86,46 +105,31 @@ def attempt(
     tol: float = 1e-6,
     max_iter: int | None = None,
     start: Solution | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
 ) -> Solution:
     """``solve`` without the warning, for callers that report the status themselves."""
-    check_limits(tol, max_iter)
-    check_solver(solver)
-    if callable(solver):
-        solution = _judge(problem, *as_point(problem, solver(problem)), tol)
-    elif solver == "auto" and newton.supports(problem):
-        limit = max_iter or newton.MAX_ITER
-        solution = newton.newton_path(problem, np.ones(1), *_start(problem, start), tol, limit)[0]
-    elif solver in ("auto", "fista"):
-        limit = max_iter or fista.MAX_ITER
-        coef, intercept, n_iter = fista.fista(problem, *_start(problem, start), tol, limit)
-        solution = replace(_judge(problem, coef, intercept, tol), n_iter=n_iter)
-        if solution.status != "optimal" and n_iter == limit:
-            solution = replace(solution, status="iteration_limit")
+    _check(problem, solver, tol, max_iter, time_limit)
+    if callable(solver) or solver in SELECTION_REFERENCES:
+        point = find_point(problem, solver, time_limit)
+        solution = Solution.judged(*point, certify(problem, *point, time_limit=time_limit), tol)
+    elif isinstance(problem.penalty, Complexity):
+        coef = None if start is None else problem.point(start.coef)[0]
+        solution = search.select(problem, solver, tol, max_iter, time_limit, coef, progress)
     else:
-        from sparsecert.solvers.reference import solve_reference
-
-        solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol)
-        if solution.status == "optimal":  # Conic solvers give no exact zeros or ties. One prox step does.
-            snapped = _judge(problem, *fista.fista(problem, *_start(problem, solution), tol, 1)[:2], tol)
-            solution = snapped if snapped.status == "optimal" else solution
-    return replace(solution, status="separated") if _is_separated(problem, solution) else solution
+        solution = convex.solve_convex(problem, solver, tol, max_iter, start)
+    if solution.status != "infeasible" and chases_infimum(problem, solution.coef, solution.intercept):
+        return replace(solution, status="separated")
+    return solution
 
 
-def zeroing_strength(problem: Problem) -> float:
-    """The least multiple of the problem's norm at which every penalized coefficient is zero."""
-    if not problem.penalized.any():
-        return 0.0
-    data, free, coef = problem.data, problem.free, np.zeros(problem.free.size)
-    eta = data.null_level + data.offset
-    if free.size:
-        block = data.design.take(free, np.ones(free.size))[0]
-        rows = data.fit_intercept, data.weight, data.offset
-        fit = attempt(
-            Problem(block, data.response, data.family, None, *rows, signs=problem.signs[free]), "auto"
-        )
-        coef, eta = fit.coef, block @ fit.coef + fit.intercept + data.offset
-    pull = Certifier(problem).bounds(eta[None], coef[None], np.ones(1)).pull[0]
-    return float(problem.penalty.dual_norm(pull[problem.penalized]))
+def find_point(problem: Problem, solver: Solver, time_limit: float | None = None) -> tuple[np.ndarray, float]:
+    """The point that a callable or a selection reference returns, validated but not yet certified."""
+    if not callable(solver):
+        from sparsecert.solvers.selection.reference import solve_reference
+
+        return solve_reference(problem, solver, time_limit)
+    return as_point(problem, solver(problem))
 
 
 def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:
@@ -139,50 +143,49 @@ def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:
     return problem.point(*answer)
 
 
-def check_solver(solver: Solver) -> None:
-    """Raise ``ValueError`` for a solver that does not exist."""
-    if not callable(solver) and solver not in SOLVERS:
-        raise ValueError(f"solver must be one of {SOLVERS} or a callable, not {solver!r}.")
+def zeroing_strength(problem: Problem) -> float:
+    """The least multiple of the problem's norm at which every penalized coefficient is zero."""
+    if not problem.penalized.any():
+        return 0.0
+    data, free, coef = problem.data, problem.free, np.zeros(problem.free.size)
+    eta = data.null_level + data.offset
+    if free.size:
+        block = data.design.take(free, np.ones(free.size))[0]
+        rows = data.fit_intercept, data.weight, data.offset
+        fit = attempt(Problem(block, data.response, data.family, None, *rows, signs=problem.signs[free]))
+        coef, eta = fit.coef, block @ fit.coef + fit.intercept + data.offset
+    pull = Certifier(problem).bounds(eta[None], coef[None], np.ones(1)).pull[0]
+    return float(problem.penalty.dual_norm(pull[problem.penalized]))
 
 
-def check_limits(tol: float, max_iter: int | None) -> None:
-    """Raise ``ValueError`` for a tolerance or iteration limit that makes no sense."""
-    checks.number(tol, "tol")
-    if max_iter is not None and not (isinstance(max_iter, int | np.integer) and max_iter > 0):
-        raise ValueError(f"max_iter must be a positive integer or None, not {max_iter!r}.")
+def check_solver(problem: Problem, solver: Solver) -> None:
+    """Raise ``ValueError`` unless ``solver`` can solve this kind of problem."""
+    is_selection = isinstance(problem.penalty, Complexity)
+    names = (*search.METHODS, *SELECTION_REFERENCES) if is_selection else convex.SOLVERS
+    if not callable(solver) and solver not in names:
+        kind = "a Complexity penalty" if is_selection else "a convex penalty"
+        raise ValueError(f"For {kind}, solver must be one of {names} or a callable, not {solver!r}.")
 
 
 def warn_unless_optimal(solutions: Sequence[Solution], total: int = 1) -> None:
-    """One ``ConvergenceWarning`` for those of ``solutions`` not proved optimal, out of ``total`` fits."""
+    """One warning for those of ``solutions`` not proved optimal, out of ``total`` fits."""
     failed = [solution for solution in solutions if solution.status != "optimal"]
     if failed:
-        worst = max(failed, key=lambda solution: solution.gap)
+        worst = max(failed, key=lambda solution: (solution.status != "heuristic", solution.gap))
         subject = "The fit is" if total == 1 else f"{len(failed)} of {total} fits are"
         message = f"{subject} not proved optimal: {STATUSES[worst.status]} (gap {worst.gap:.2g})."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, HeuristicWarning if worst.status == "heuristic" else ConvergenceWarning, 3)
 
 
-def _judge(problem: Problem, coef: np.ndarray, intercept: float, tol: float) -> Solution:
-    proof = certify(problem, coef, intercept)
-    status = "optimal" if proof.gap <= tol else "inaccurate" if proof.feasible else "infeasible"
-    return Solution(coef, intercept, proof.objective, proof.lower_bound, proof.gap, status)
-
-
-def _start(problem: Problem, start: Solution | None) -> tuple[np.ndarray, float]:
-    """Feasible coefficients and a level to start from."""
-    if start is not None and problem.is_feasible(*problem.point(start.coef, start.intercept)):
-        return start.coef, problem.data.level(start.coef, start.intercept)
-    return np.zeros(problem.X.shape[1]), problem.data.null_level
-
-
-def _is_separated(problem: Problem, solution: Solution) -> bool:
-    """A small gap does not make an optimum exist: the solution may only be chasing an infimum."""
-    data, free = problem.data, problem.free
-    if not free.size:
-        return False
-    eta = data.predictor(solution.coef, data.level(solution.coef, solution.intercept))
-    if not solution.coef[problem.penalized].any() and np.all(
-        data.family.escape(data.response) * (eta - data.offset) > 0
-    ):
-        return True  # The solution itself is a separating direction.
-    return separates(data, free, problem.signs[free], eta)
+def _check(
+    problem: Problem, solver: Solver, tol: float, max_iter: int | None, time_limit: float | None
+) -> None:
+    check_solver(problem, solver)
+    checks.number(tol, "tol")
+    if max_iter is not None:
+        checks.count(max_iter, "max_iter", minimum=1)
+    if isinstance(problem.penalty, Complexity):
+        search.check_supported(problem)
+        checks.number(0 if time_limit is None else time_limit, "time_limit")
+    elif time_limit is not None:
+        raise ValueError("time_limit is for a Complexity penalty. Limit a convex solver with max_iter.")

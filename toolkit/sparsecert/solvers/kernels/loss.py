@@ -49,3 +49,56 @@ def derivatives(
             residual[i], curvature[i] = weight[i] * (y[i] - eta[i]), weight[i]
             loss += residual[i] * (y[i] - eta[i]) / 2
     return loss
+
+
+@kernel
+def _log(x: float) -> float:
+    """log of a positive number without a library call. At zero it is finite, so that 0 * log(0) is 0."""
+    bits = np.float64(x).view(np.int64)
+    twos = (bits - 0x3FE6A09E667F3BCD) >> 52  # Leaves a mantissa between sqrt(1/2) and sqrt(2).
+    mantissa = np.int64(bits - (twos << 52)).view(np.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    s = ratio * ratio
+    series = 1 / 11 + s * (1 / 13 + s * (1 / 15 + s * (1 / 17 + s * (1 / 19))))
+    series = 1 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * (1 / 9 + s * series))))
+    return 2 * ratio * series + twos * 0.6931471805599453
+
+
+@kernel
+def total_loss(family: int, y: np.ndarray, weight: np.ndarray, eta: np.ndarray) -> float:
+    """The summed half-deviance."""
+    total = 0.0
+    if family == BINOMIAL:
+        for i in range(eta.size):
+            total += weight[i] * (max((1 - 2 * y[i]) * eta[i], 0.0) + _log(1 + _exp(-abs(eta[i]))))
+    elif family == POISSON:
+        for i in range(eta.size):
+            unit = y[i] if y[i] > 0 else 1.0
+            log_ratio = eta[i] - _log(unit)
+            total += weight[i] * (unit * _exp(log_ratio) - y[i] * (1 + log_ratio))
+    else:
+        for i in range(eta.size):
+            total += weight[i] * (y[i] - eta[i]) ** 2 / 2
+    return total
+
+
+@kernel
+def dual_loss(family: int, y: np.ndarray, weight: np.ndarray, offset: np.ndarray, dual: np.ndarray) -> float:
+    """The least that ``loss(eta) + dual'(eta - offset)`` can be, which may be minus infinity."""
+    total, outside = 0.0, 0
+    if family == BINOMIAL:
+        for i in range(y.size):
+            wrong = (2 * y[i] - 1) * dual[i] / weight[i]
+            outside += (wrong < 0) | (wrong > 1)
+            total -= weight[i] * (wrong * _log(abs(wrong)) + (1 - wrong) * _log(abs(1 - wrong)))
+    elif family == POISSON:
+        for i in range(y.size):
+            unit, mean = y[i] if y[i] > 0 else 1.0, y[i] - dual[i] / weight[i]
+            outside += mean < 0
+            total += dual[i] * (_log(unit) - 1) - weight[i] * mean * _log(abs(mean) / unit)
+    else:
+        for i in range(y.size):
+            total += dual[i] * (y[i] - dual[i] / (2 * weight[i]))
+    for i in range(y.size):
+        total -= dual[i] * offset[i]
+    return total if outside == 0 and abs(total) < np.inf else -np.inf

@@ -1,0 +1,1 @@
+"""Complexity-penalized selection: greedy search, and branch and bound."""
