@@ -9,11 +9,11 @@ import warnings
 from dataclasses import dataclass
 from statistics import median
 
-import datasets
 import numpy as np
-import peers
 from scipy.special import xlogy
 
+import datasets
+import peers
 import sparsecert as sc
 
 ACCURACY = 1e-6
@@ -87,9 +87,7 @@ class Job:
         if self.family == "binomial":
             loss = np.logaddexp(0, eta) - y * eta
         else:
-            loss = (
-                (y - eta) ** 2 / 2 if self.family == "gaussian" else np.exp(eta) - y - y * eta + xlogy(y, y)
-            )
+            loss = (y - eta) ** 2 / 2 if self.family == "gaussian" else np.exp(eta) - y - y * eta + xlogy(y, y)
         penalty = self.grid * (np.sort(np.abs(coefs))[:, ::-1] @ self.lam)
         return loss.mean(axis=1) + (self.kind != "ball") * penalty
 
@@ -110,9 +108,7 @@ def make_job(kind, family, weights, is_path, name):
     X, y = datasets.standardize(data[0]), 2 * data[1] - 1 if kind == "ball" else data[1]
     lam = sc.lam_sequence(weights, X.shape[1]) if weights else np.ones(X.shape[1])
     alpha_max = sc.SortedL1(lam).dual_norm((y - y.mean()) @ X) / y.size
-    job = Job(
-        kind, family, X, y, lam, alpha_max * (np.geomspace(1, 0.01, 100) if is_path else np.array([0.1]))
-    )
+    job = Job(kind, family, X, y, lam, alpha_max * (np.geomspace(1, 0.01, 100) if is_path else np.array([0.1])))
     if kind == "ball":
         job.multiplier = job.grid[0]
         job.grid = np.array([np.abs(sc.LassoRegressor(alpha=job.multiplier).fit(X, y).coef_).sum()])

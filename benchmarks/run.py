@@ -8,10 +8,11 @@ import argparse
 import sys
 from pathlib import Path
 
-import convex
 import pandas as pd
-import selection
 from scipy.stats import gmean
+
+import convex
+import selection
 
 SECTIONS = {
     "convex": convex.run,

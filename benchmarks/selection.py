@@ -3,9 +3,9 @@
 import time
 import warnings
 
-import datasets
 import numpy as np
 
+import datasets
 import sparsecert as sc
 import sparsecert_formulations as formulations
 
@@ -71,8 +71,13 @@ def exact_peers():
             found.objective,
         )
 
+    class KeepsItsBound(BnbSolver):
+        def package_results(self, problem, results):
+            self.lower_bound = results.bound
+            return super().package_results(problem, results)
+
     def el0ps(X, y, ridge, limit):
-        solver = BnbSolver(time_limit=limit, relative_gap=1e-6)
+        solver = KeepsItsBound(time_limit=limit, relative_gap=1e-6)
         result = solver.solve(Logistic(2 * y - 1), L2norm(ridge / 2), X, np.log(y.size) / 2)
         return solver.lower_bound, result.objective_value
 
@@ -120,7 +125,5 @@ def heuristics():
             losses = [
                 sc.solve(sc.Problem(X[:, s], y)).objective + problem.penalty.pen[s.sum()] for s in supports
             ]
-            misses["abess"] += (
-                min(*losses, problem.objective(np.zeros(30), problem.data.null_level)) > optimum
-            )
+            misses["abess"] += min(*losses, problem.objective(np.zeros(30), problem.data.null_level)) > optimum
         yield {"correlation": rho} | {f"{name} misses of 40": int(count) for name, count in misses.items()}

@@ -127,9 +127,7 @@ class Huber(sc.Family):
 
 @pytest.mark.parametrize("penalty", [Euclidean, ElasticNet])
 def test_a_users_penalty_is_solved_certified_and_crosschecked(penalty):
-    report = sc.crosscheck(
-        sc.solve, sc.battery(lambda d, lam: penalty(lam), families=["binomial", "gaussian"])
-    )
+    report = sc.crosscheck(sc.solve, sc.battery(lambda d, lam: penalty(lam), families=["binomial", "gaussian"]))
     assert report.passed, report
     problem = sc.Problem(*simulate(), penalty=penalty(2.0))
     assert sc.certify(problem, np.zeros(8)).lower_bound < sc.solve(problem, "clarabel").objective

@@ -72,17 +72,13 @@ def test_a_model_takes_a_researchers_constraint():
 def test_working_set_equals_the_whole_model(formulation, size):
     X, y = simulate(40, 60, "gaussian", rho=0.5)
     whole = formulations.run(formulation(X, y, size, "gaussian"))[0]
-    assert_allclose(
-        formulations.solve_by_working_set(formulation, X, y, size, "gaussian")[0], whole, atol=1e-5
-    )
+    assert_allclose(formulations.solve_by_working_set(formulation, X, y, size, "gaussian")[0], whole, atol=1e-5)
 
 
 def test_plan_vershynin_is_a_normalized_soft_threshold():
     X, y = simulate(200, 20)
     coef = formulations.run(formulations.plan_vershynin(X, 2 * y - 1, 1.6))[0]
     pull = X.T @ (2 * y - 1)
-    shrunk = np.sign(pull) * np.maximum(
-        np.abs(pull) - np.linspace(0, np.abs(pull).max(), 20000)[:-1, None], 0
-    )
+    shrunk = np.sign(pull) * np.maximum(np.abs(pull) - np.linspace(0, np.abs(pull).max(), 20000)[:-1, None], 0)
     shrunk /= np.linalg.norm(shrunk, axis=1, keepdims=True)
     assert_allclose(coef, shrunk[np.argmax(np.abs(shrunk).sum(axis=1) <= 1.6)], atol=1e-3)

@@ -239,9 +239,7 @@ def test_estimator_options():
 def test_sigma_is_the_full_models_residual_sd_and_divides_the_response():
     X, y = simulate(100, 6, "gaussian")
     model = sc.SubsetRegressor(criterion="bic", ridge=2.0).fit(X, 7 * y)
-    assert_allclose(
-        model.sigma_, 7 * np.linalg.norm(y - LinearRegression().fit(X, y).predict(X)) / np.sqrt(93)
-    )
+    assert_allclose(model.sigma_, 7 * np.linalg.norm(y - LinearRegression().fit(X, y).predict(X)) / np.sqrt(93))
     pen = sc.size_penalties("bic", 100, 6)
     best = formulations.enumerate_subsets(X / X.std(axis=0), 7 * y / model.sigma_, pen, "gaussian", ridge=2.0)
     assert_allclose(model.objective_, best.objective)

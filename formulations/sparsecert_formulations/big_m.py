@@ -28,9 +28,7 @@ def derive_big_m(data: Subsets, incumbent: float) -> np.ndarray:
         level.value = max(incumbent - data.pen[int(j in data.counted) :].min(), least)
         for sign in 1, -1:
             direction.value = sign * np.eye(d)[j]
-            big_m[j] = max(
-                big_m[j], sign * run(reach, tol_gap_abs=1e-6, tol_gap_rel=1e-6, tol_feas=1e-7)[0][j]
-            )
+            big_m[j] = max(big_m[j], sign * run(reach, tol_gap_abs=1e-6, tol_gap_rel=1e-6, tol_feas=1e-7)[0][j])
             if reach.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
                 raise ValueError(
                     f"No M could be derived for column {j} ({reach.status}). Give a ridge or a box."

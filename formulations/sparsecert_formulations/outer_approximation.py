@@ -54,9 +54,7 @@ def solve_selection(
         best = min(best, fit, key=lambda found: found.objective)
         slack = tol * max(abs(best.objective), 1.0)
         if lower > best.objective + 10 * slack:
-            raise RuntimeError(
-                f"HiGHS's bound {lower} is above the objective {best.objective} of a true fit."
-            )
+            raise RuntimeError(f"HiGHS's bound {lower} is above the objective {best.objective} of a true fit.")
         if lower >= best.objective - slack or time.perf_counter() >= deadline:
             break
         coef = np.array([model.coef[j].value or 0.0 for j in range(d)])

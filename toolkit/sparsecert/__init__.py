@@ -1,6 +1,11 @@
 """Sparse classification with readable models, fast solvers and a certificate on every answer."""
 
+from importlib import import_module
+from types import ModuleType
+
 from sparsecert.crosscheck import battery, crosscheck
+from sparsecert.estimators.comparison import compare
+from sparsecert.estimators.path_cv import PathCV
 from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
 from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
@@ -22,6 +27,7 @@ __all__ = [
     "LassoClassifier",
     "LassoRegressor",
     "Path",
+    "PathCV",
     "Penalty",
     "Problem",
     "SingleIndexClassifier",
@@ -33,9 +39,17 @@ __all__ = [
     "SubsetRegressor",
     "battery",
     "certify",
+    "compare",
     "crosscheck",
     "lam_sequence",
     "size_penalties",
     "solve",
     "solve_path",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load ``plots``, ``studies`` and ``theory`` on first use, since they bring slow imports."""
+    if name in ("plots", "studies", "theory"):
+        return import_module(f"sparsecert.{name}")
+    raise AttributeError(f"module 'sparsecert' has no attribute {name!r}")

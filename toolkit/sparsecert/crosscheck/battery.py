@@ -67,9 +67,7 @@ def _cases(family: str) -> Iterator[tuple[str, float, np.ndarray, np.ndarray, di
         if family == "binomial":
             return (rng.random(len(X)) < expit(2 * signal + 1)).astype(float)
         return (
-            rng.poisson(np.exp(signal / 2 + 1))
-            if family == "poisson"
-            else 3 + signal + rng.normal(size=len(X))
+            rng.poisson(np.exp(signal / 2 + 1)) if family == "poisson" else 3 + signal + rng.normal(size=len(X))
         )
 
     n, d = 50, 12

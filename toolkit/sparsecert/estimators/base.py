@@ -37,6 +37,9 @@ class CertifiedModel(BaseEstimator, ABC):
     # The parameter that a path runs along, and whether raising it gives sparser models.
     path_parameter: ClassVar[str]
     larger_is_sparser: ClassVar[bool] = True
+    has_open_grid: ClassVar[bool] = True  # Whether it makes sense to go on past the default grid's end.
+    # Scorers know nothing of offsets, so a model that is being scored is told its predictor on their X.
+    _known_predictor: tuple[Any, Any] = (object(), None)
     fit_intercept: bool
     coef_: np.ndarray
     intercept_: Any
@@ -78,9 +81,9 @@ class CertifiedModel(BaseEstimator, ABC):
         """
         model = self._blank()
         data = model._prepare(X, y, sample_weight, offset)
-        path = model._path(data, None if alphas is None else checks.vector(alphas, "The grid", minimum=0))
-        names = model._feature_names()
-        return replace(path, parameter=self.path_parameter, feature_names=names, column_sd=data.design.sd)
+        path = model._named_path(data, None if alphas is None else checks.vector(alphas, "The grid", minimum=0))
+        warn_unless_optimal(path.unproved(), len(path))
+        return path
 
     def summary(self) -> pd.DataFrame:
         """The selected features, most important first: name, coefficient and cluster, indexed by column."""
@@ -132,12 +135,18 @@ class CertifiedModel(BaseEstimator, ABC):
         """An unfitted twin. Unlike a clone, it shares the parameters' very objects."""
         return type(self)(**self.get_params(deep=False))
 
+    def _named_path(self, data: Data, grid: np.ndarray | None) -> Path:
+        labels = {"parameter": self.path_parameter, "feature_names": getattr(self, "feature_names_in_", None)}
+        return replace(self._path(data, grid), column_sd=data.design.sd, **labels)
+
+    def _takes_bare_array(self) -> bool:
+        """Whether no parameter refers to columns by name."""
+        return getattr(self, "include", None) is None
+
     def _learn_target(self, y: np.ndarray) -> None:  # noqa: B027
         """Record what predictions need to know about ``y``."""
 
-    def _prepare(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None
-    ) -> Data:
+    def _prepare(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None) -> Data:
         X, y = validate_data(self, X, y, skip_check_array=True)
         X, y = as_matrix(X), as_target(y)
         if y.size != X.shape[0]:
@@ -154,9 +163,14 @@ class CertifiedModel(BaseEstimator, ABC):
     def _set_coefficients(self, coef: np.ndarray, intercept: float) -> None:
         self.coef_, self.intercept_ = coef, float(intercept)
 
+    def _checked(self, X: Any) -> Any:
+        return validate_data(self, X, reset=False, accept_sparse=["csr", "csc"], dtype=[np.float64, np.float32])
+
     def _linear_predictor(self, X: Any, offset: ArrayLike | None) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"], dtype=[np.float64, np.float32])
+        if X is self._known_predictor[0]:
+            return self._known_predictor[1]
+        X = self._checked(X)
         if offset is None and self._needs_offset:
             raise ValueError("This model was fitted with an offset, so predictions need offset= too.")
         coef = self.coef_.ravel()

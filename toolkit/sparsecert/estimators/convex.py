@@ -11,9 +11,14 @@ from sparsecert.model import checks
 from sparsecert.model.data import Data
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
-from sparsecert.solvers.api import Solver, attempt, solve_path
+from sparsecert.solvers.api import Solver, attempt, attempt_path
 
 PATH_POINTS = 100
+
+
+def path_depth(data: Data) -> float:
+    """Where a default path ends, as a share of the penalty that empties the model."""
+    return 1e-4 if data.weight.sum() > data.X.shape[1] else 1e-3
 
 
 class ConvexModel(CertifiedModel):
@@ -42,7 +47,7 @@ class ConvexModel(CertifiedModel):
 
     def _column_scale(self, data: Data) -> np.ndarray:
         """Standardizing a column is the same as multiplying its penalty by its standard deviation."""
-        return data.design.sd if self.standardize else np.ones(data.X.shape[1])
+        return data.design.sd if checks.flag(self.standardize, "standardize") else np.ones(data.X.shape[1])
 
     def _state(self, data: Data) -> tuple[Problem, Solution | None]:
         unit, name = self._unit_problem(data), self.path_parameter
@@ -71,7 +76,7 @@ class ConvexModel(CertifiedModel):
     def _path(self, data: Data, grid: np.ndarray | None) -> Path:
         unit = self._unit_problem(data)
         grid = self._grid(unit) if grid is None else grid
-        path = solve_path(unit, grid, self.solver, tol=self.tol, max_iter=self.max_iter)
+        path = attempt_path(unit, grid, self.solver, tol=self.tol, max_iter=self.max_iter)
         if getattr(self, "relax", 0):
             for k, value in enumerate(grid):
                 problem = unit.with_penalty(unit.penalty.scaled(value))

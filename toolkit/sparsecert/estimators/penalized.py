@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sparsecert.estimators import clusters, noise
 from sparsecert.estimators.base import LogisticClassifier, Regressor
-from sparsecert.estimators.convex import PATH_POINTS, ConvexModel
+from sparsecert.estimators.convex import PATH_POINTS, ConvexModel, path_depth
 from sparsecert.model import checks
 from sparsecert.model.data import Data
 from sparsecert.model.families import Family
@@ -49,8 +49,7 @@ class PenalizedModel(ConvexModel):
         return float(level * per_unit_noise), solution
 
     def _grid(self, unit: Problem) -> np.ndarray:
-        n, d = unit.data.design.shape
-        return (zeroing_strength(unit) or 1.0) * np.geomspace(1, 1e-4 if n > d else 1e-2, PATH_POINTS)
+        return (zeroing_strength(unit) or 1.0) * np.geomspace(1, path_depth(unit.data), PATH_POINTS)
 
     def _finish(self, problem: Problem, coef: np.ndarray, intercept: float) -> tuple[np.ndarray, float]:
         return clusters.relax(problem, coef, intercept, self.relax, self.tol)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparsecert.estimators import noise
 from sparsecert.estimators.base import BinaryClassifier
-from sparsecert.estimators.convex import PATH_POINTS, ConvexModel
+from sparsecert.estimators.convex import PATH_POINTS, ConvexModel, path_depth
 from sparsecert.model import checks
 from sparsecert.model.data import Data
 from sparsecert.model.families import FAMILIES, Family
@@ -71,7 +71,6 @@ class SingleIndexClassifier(BinaryClassifier, ConvexModel):
         return float(np.abs(lasso.coef) @ unit.penalty_factor), lasso
 
     def _grid(self, unit: Problem) -> np.ndarray:
-        n, d = unit.data.design.shape
-        lam = (zeroing_strength(unit.with_penalty(L1(1.0))) or 1.0) * (1e-4 if n > d else 1e-2)
+        lam = (zeroing_strength(unit.with_penalty(L1(1.0))) or 1.0) * path_depth(unit.data)
         loosest = np.abs(attempt(unit.with_penalty(L1(lam)), "auto", 1e-6, None).coef) @ unit.penalty_factor
         return (loosest or 1.0) * np.linspace(0, 1, PATH_POINTS + 1)[1:] ** 2

@@ -20,7 +20,7 @@ from sparsecert.model.problem import Problem
 from sparsecert.model.separation import separates
 from sparsecert.model.sequences import lam_sequence
 from sparsecert.model.solution import Path, Solution
-from sparsecert.solvers.api import Solver, attempt, solve_path
+from sparsecert.solvers.api import Solver, attempt, attempt_path
 from sparsecert.solvers.selection.search import maximum_likelihood
 
 OVERDISPERSION_LEVEL = 1e-3  # Counts keep Poisson's own variance unless a test at this level rejects it.
@@ -30,6 +30,7 @@ class SubsetModel(CertifiedModel):
     """The summed loss, plus ``Pen(k)``, plus ``ridge / 2 * ||b||²`` on standardized columns."""
 
     path_parameter = "c"
+    has_open_grid = False
     criterion: str | Callable[[int], float]
     c: float | str
     gamma: float
@@ -39,6 +40,7 @@ class SubsetModel(CertifiedModel):
     include: ArrayLike | None
     solver: Solver
     time_limit: float | None
+    max_iter: int | None
     progress: bool
 
     def _dispersion(self, data: Data, full_fit: Callable[[], np.ndarray | None]) -> float:
@@ -70,9 +72,7 @@ class SubsetModel(CertifiedModel):
             self.ridge_ = checks.number(self.ridge, "ridge")
         dispersion = self._dispersion(data, full_fit)
         penalty = Complexity(pen, self.ridge_ / dispersion, include)
-        return Problem.on(
-            data if dispersion == 1 else data.reweighted(1 / dispersion), penalty, data.design.sd
-        )
+        return Problem.on(data if dispersion == 1 else data.reweighted(1 / dispersion), penalty, data.design.sd)
 
     def _included_columns(self, d: int) -> np.ndarray:
         """``include`` as indices, from indices, names or a mask."""
@@ -91,7 +91,11 @@ class SubsetModel(CertifiedModel):
 
     def _solve(self, data: Data) -> Solution:
         return attempt(
-            self._problem(data), self._solver(), time_limit=self.time_limit, progress=self.progress
+            self._problem(data),
+            self._solver(),
+            max_iter=self.max_iter,
+            time_limit=self.time_limit,
+            progress=self.progress,
         )
 
     def _default_grid(self, data: Data) -> np.ndarray:
@@ -101,7 +105,9 @@ class SubsetModel(CertifiedModel):
         if self.criterion not in ("minimax", "fixed_design"):
             raise ValueError(f"A path runs along c, which the criterion {self.criterion!r} does not have.")
         grid = self._default_grid(data) if grid is None else grid
-        return solve_path(self._problem(data, c=1.0), grid, self._solver(), time_limit=self.time_limit)
+        return attempt_path(
+            self._problem(data, c=1.0), grid, self._solver(), max_iter=self.max_iter, time_limit=self.time_limit
+        )
 
 
 class SubsetClassifier(LogisticClassifier, SubsetModel):
@@ -128,6 +134,8 @@ class SubsetClassifier(LogisticClassifier, SubsetModel):
         See :func:`solve`.
     time_limit : float or None
         Seconds to search. None is a fixed amount of work, about 30 s, so that results repeat.
+    max_iter : int or None
+        A limit on the nodes of the search, in place of the fixed amount of work.
     fit_intercept : bool
         Whether to fit an intercept. It is not counted in k.
     progress : bool
@@ -145,6 +153,7 @@ class SubsetClassifier(LogisticClassifier, SubsetModel):
         include: ArrayLike | None = None,
         solver: Solver = "auto",
         time_limit: float | None = None,
+        max_iter: int | None = None,
         fit_intercept: bool = True,
         progress: bool = False,
     ) -> None:
@@ -172,6 +181,7 @@ class SubsetRegressor(Regressor, SubsetModel):
         include: ArrayLike | None = None,
         solver: Solver = "auto",
         time_limit: float | None = None,
+        max_iter: int | None = None,
         fit_intercept: bool = True,
         progress: bool = False,
     ) -> None:

@@ -105,9 +105,7 @@ class _FreeColumns:
                 np.abs(dual.sum(axis=1)) <= _ORTHOGONAL * np.abs(dual).sum(axis=1)
             )
         for k in np.flatnonzero(unsettled):
-            with np.errstate(
-                over="ignore", invalid="ignore"
-            ):  # A wild point gets a weak bound, not a warning.
+            with np.errstate(over="ignore", invalid="ignore"):  # A wild point gets a weak bound, not a warning.
                 dual[k] = self._refit(eta[k], self._with_intercept(free_coef[k] * self.spread))
         return dual
 

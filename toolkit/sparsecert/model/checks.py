@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 
-def vector(
-    values: ArrayLike, name: str, length: int | None = None, *, minimum: float = -np.inf
-) -> np.ndarray:
+def vector(values: ArrayLike, name: str, length: int | None = None, *, minimum: float = -np.inf) -> np.ndarray:
     """Return ``values`` as a finite one-dimensional float array."""
     if np.ndim(np.asarray(values)) != 1:
         raise ValueError(f"{name} must be one-dimensional, but has shape {np.asarray(values).shape}.")
@@ -38,6 +36,13 @@ def count(value: Any, name: str, *, minimum: int = 0) -> int:
     if not isinstance(value, int | np.integer) or value < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
     return int(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    """Return ``value`` as a bool. Text such as "no" would count as true, so it is refused."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def is_auto(value: Any) -> bool:

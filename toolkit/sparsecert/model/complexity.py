@@ -28,9 +28,7 @@ class Complexity(Penalty):
     def __init__(self, pen: ArrayLike, ridge: float = 0.0, include: ArrayLike | None = None) -> None:
         self.pen = np.array(pen, dtype=float)
         if self.pen.ndim != 1 or not np.all(self.pen > -np.inf):
-            raise ValueError(
-                "pen must be a vector of numbers, one for each size from 0; inf rules a size out."
-            )
+            raise ValueError("pen must be a vector of numbers, one for each size from 0; inf rules a size out.")
         self.ridge = checks.number(ridge, "ridge")
         self.include = np.unique([] if include is None else include)
         if self.include.size and self.include.dtype.kind not in "iu":

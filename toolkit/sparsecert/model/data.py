@@ -35,7 +35,7 @@ class Data:
         n = self.X.shape[0]
         self.y = checks.vector(y, "y", n)
         self.family = as_family(family)
-        self.fit_intercept = bool(fit_intercept)
+        self.fit_intercept = checks.flag(fit_intercept, "fit_intercept")
         self.sample_weight = row_weights(sample_weight, n)
         self.given_offset = np.zeros(n) if offset is None else checks.vector(offset, "offset", n)
 

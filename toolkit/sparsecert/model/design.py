@@ -84,9 +84,7 @@ def rank(design: Design) -> int:
         )
     block = design.take(columns, 1 / design.spread[columns], design.is_centred)[0]
     gram = _dense(block.T @ block if d < n else block @ block.T)
-    return (
-        int(np.linalg.matrix_rank(gram, rtol=1e-13, hermitian=True)) - design.is_centred if gram.size else 0
-    )
+    return int(np.linalg.matrix_rank(gram, rtol=1e-13, hermitian=True)) - design.is_centred if gram.size else 0
 
 
 def weighted_gram(block: Matrix, weight: np.ndarray) -> np.ndarray:

@@ -21,9 +21,7 @@ def chases_infimum(problem: Problem, coef: np.ndarray, intercept: float) -> bool
     if not loose.size:
         return False
     eta = data.predictor(coef, data.level(coef, intercept))
-    if not np.delete(coef, loose).any() and np.all(
-        data.family.escape(data.response) * (eta - data.offset) > 0
-    ):
+    if not np.delete(coef, loose).any() and np.all(data.family.escape(data.response) * (eta - data.offset) > 0):
         return True  # The fit is a separating direction itself.
     return separates(data, loose, problem.signs[loose], eta)
 

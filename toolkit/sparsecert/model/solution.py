@@ -102,9 +102,18 @@ class Path:
 
     def take(self, points: np.ndarray) -> Self:
         """The path at some of its points, in the order given."""
+        return replace(self, grid=self.grid[points], **{name: getattr(self, name)[points] for name in _COLUMNS})
+
+    def join(self, further: Self) -> Self:
+        """This path followed by another."""
+        names = "grid", *_COLUMNS
         return replace(
-            self, grid=self.grid[points], **{name: getattr(self, name)[points] for name in _COLUMNS}
+            self, **{name: np.concatenate([getattr(self, name), getattr(further, name)]) for name in names}
         )
+
+    def unproved(self) -> list[Solution]:
+        """The solutions whose status is not "optimal"."""
+        return [self[k] for k in np.flatnonzero(self.statuses != "optimal")]
 
     def __len__(self) -> int:
         return self.grid.size

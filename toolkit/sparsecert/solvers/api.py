@@ -82,6 +82,20 @@ def solve_path(
     Points are solved from the sparse end with warm starts, and come back in the order given. The other
     parameters are those of :func:`solve`, and apply to each point.
     """
+    path = attempt_path(problem, strengths, solver, tol, max_iter, time_limit)
+    warn_unless_optimal(path.unproved(), len(path))
+    return path
+
+
+def attempt_path(
+    problem: Problem,
+    strengths: ArrayLike,
+    solver: Solver = "auto",
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+) -> Path:
+    """``solve_path`` without the warning."""
     _check(problem, solver, tol, max_iter, time_limit)
     given = checks.vector(strengths, "The grid", minimum=0)
     order = np.argsort(given if isinstance(problem.penalty, L1Ball) else -given, kind="stable")
@@ -95,7 +109,6 @@ def solve_path(
         for k, strength in enumerate(grid):
             scaled = problem.with_penalty(problem.penalty.scaled(strength))
             path[k] = solution = attempt(scaled, solver, tol, max_iter, solution, time_limit)
-    warn_unless_optimal([path[k] for k in np.flatnonzero(path.statuses != "optimal")], len(path))
     return path if np.array_equal(grid, given) else path.take(np.argsort(order))
 
 
@@ -137,9 +150,7 @@ def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:
     if isinstance(answer, Solution):
         return problem.point(answer.coef, answer.intercept)
     if not isinstance(answer, tuple | list) or len(answer) != 2:
-        raise ValueError(
-            f"A solver must return a Solution or (coef, intercept), not {type(answer).__name__}."
-        )
+        raise ValueError(f"A solver must return a Solution or (coef, intercept), not {type(answer).__name__}.")
     return problem.point(*answer)
 
 

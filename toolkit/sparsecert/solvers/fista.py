@@ -54,8 +54,6 @@ def fista(
 
         coef = unit * point[:-1]
         intercept = data.intercept(coef, level_unit * point[-1])
-        if not moved.any() or (
-            iteration % CHECK_EVERY == 0 and certifier.certify(coef, intercept).gap <= tol
-        ):
+        if not moved.any() or (iteration % CHECK_EVERY == 0 and certifier.certify(coef, intercept).gap <= tol):
             break
     return coef, intercept, iteration

@@ -51,9 +51,7 @@ def newton_path(
         lower, pull = certifier.bounds(eta, coefs[:, : problem.free.size], stretch)
         objective = data.loss(eta)
         if not isinstance(penalty, penalties.L1Ball):
-            objective += stretch * penalty.value(
-                coefs[:, problem.free.size :] * problem.penalty_factor[chosen]
-            )
+            objective += stretch * penalty.value(coefs[:, problem.free.size :] * problem.penalty_factor[chosen])
         gap = data.gap(objective, lower)
         proved = int(np.argmin(np.append(gap <= tol, False)))
         last = min(proved, stretch.size - 1)

@@ -19,9 +19,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
 }
-_SOURCE_DIGEST = zlib.crc32(
-    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-)
+_SOURCE_DIGEST = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def kernel(function: Callable) -> Any:

@@ -33,6 +33,7 @@ class Relaxation(NamedTuple):
     start: np.ndarray
     point: np.ndarray
     largest: np.ndarray
+    by_size: np.ndarray  # What the root's dual points prove about the loss at each size.
 
 
 @kernel
@@ -127,11 +128,15 @@ def relax(
             free.columns[j] = j
         renew_tableau(D, free, B, D.n_free)
         newton_step(D, free, B, D.n_free)
-        bound, largest = dual_bound(D, B, columns[:n_forced]), R.largest[:left]
+        remaining = bound = dual_bound(D, B, columns[:n_forced])
+        largest = R.largest[: R.by_size.size - 1 if is_root else left]
         record["work"] += PER_PRODUCT * correlate(D.X, columns[n_forced:stop], B.dual, B.pull) + 8 * stop
         _largest_pulls(B.pull, columns[n_forced:stop], largest)
-        for size in largest:
-            bound -= size**2 / (2 * D.ridge)
+        for k in range(largest.size):
+            remaining -= largest[k] ** 2 / (2 * D.ridge)
+            bound = remaining if k < left else bound
+            if is_root:
+                R.by_size[k + 1] = max(R.by_size[k + 1], remaining)
         lower = max(lower, bound)
         if lower >= target or upper - lower <= 1e-4 * upper * is_root:
             break
@@ -139,7 +144,7 @@ def relax(
         # Forcing a weak column in would push a stronger one out, and raise the bound by the difference.
         hopeless, kept = largest[left - 1] ** 2 - 2 * D.ridge * (target - bound), n_forced
         for k in range(n_forced, stop):
-            if B.pull[columns[k]] ** 2 > hopeless or coef[columns[k]] != 0:
+            if is_root or B.pull[columns[k]] ** 2 > hopeless or coef[columns[k]] != 0:
                 columns[k], columns[kept] = columns[kept], columns[k]
                 kept += 1
         stop, w, weakest = kept, 0, D.ridge * _knee(R.point[n_forced:w], left)[0]

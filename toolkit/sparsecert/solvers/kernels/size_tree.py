@@ -30,7 +30,7 @@ def search_size_tree(
 ) -> int:  # fmt: skip
     """Go on from ``depth`` until the work reaches ``until``. Returns the depth, which is -1 when done.
 
-    Depth -2 starts at the root, and bounds it well.
+    Depth -2 visits the root first, and bounds it well.
     """
     record, columns, size = B.record[0], stack.columns, stack.stop.size - 1
     is_root, depth = depth == -2, max(depth, 0)

@@ -28,9 +28,7 @@ def fill_hessian(D: Sample, B: Bench, columns: np.ndarray, curvature: np.ndarray
             work = combine(D.X, columns[a : a + 1], B.ones, B.spare_row)
             for i in range(n):
                 B.spare_row[i] *= curvature[i]
-            B.record[0]["work"] += PER_PRODUCT * (
-                work + correlate(D.X, columns[: a + 1], B.spare_row, B.step)
-            )
+            B.record[0]["work"] += PER_PRODUCT * (work + correlate(D.X, columns[: a + 1], B.spare_row, B.step))
             for b in range(a + 1):
                 out[a, b] = B.step[columns[b]]
     for a in range(m):
@@ -177,9 +175,7 @@ def bracket(
         if lower >= target or upper - lower <= slack:
             break
         if n_aside:  # This turn only sought a dual point. Seek again, or go back to fitting.
-            n_aside = (
-                n_aside + 1 if bound == -np.inf and n_aside < 6 and _set_aside_separated_rows(D, B) else 0
-            )
+            n_aside = n_aside + 1 if bound == -np.inf and n_aside < 6 and _set_aside_separated_rows(D, B) else 0
             continue
         if not is_model and bound > -np.inf and upper - decrement / 2 - lower <= slack:
             for j in columns:
@@ -216,9 +212,7 @@ def try_model(D: Sample, F: Fit, B: Bench, m: int, lower: float, pen: float, thr
     """Prove that a model misses the cutoff, or fit it, and keep it if it is the best so far."""
     record, target = B.record[0], cutoff(B, threshold) - pen
     if lower < target:
-        lower, upper = bracket(
-            D, F, B, m, np.bool_(False), lower, target, record["margin"] / 2, np.bool_(True)
-        )
+        lower, upper = bracket(D, F, B, m, np.bool_(False), lower, target, record["margin"] / 2, np.bool_(True))
         if lower < target:
             record["unresolved"] = min(record["unresolved"], lower + pen)
         if upper + pen < record["objective"] - record["margin"] / 100:

@@ -48,9 +48,7 @@ def stepwise(bench: Workbench, model: Model, is_spent: Callable[[], bool]) -> Mo
 
 def _improves(bench: Workbench, model: Model, incumbent: Model) -> bool:
     objective = bench.objective(model)
-    return bool(
-        np.isfinite(objective) and objective + NEGLIGIBLE * abs(objective) < bench.objective(incumbent)
-    )
+    return bool(np.isfinite(objective) and objective + NEGLIGIBLE * abs(objective) < bench.objective(incumbent))
 
 
 def _better(bench: Workbench, model: Model, incumbent: Model) -> Model:

@@ -1,7 +1,6 @@
 """Exact selection: a greedy start, then two search trees that share the work and what they prove."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from sparsecert.model.complexity import Complexity
 from sparsecert.model.data import Data
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Solution
-from sparsecert.progress import progress_bar
+from sparsecert.parallel import progress_bar
 from sparsecert.solvers.selection import greedy
 from sparsecert.solvers.selection.trees import MAX_DROP_COLUMNS, DropTree, SizeTree, Tree
 from sparsecert.solvers.selection.workbench import Model, Workbench
@@ -25,9 +24,7 @@ LEADER_SHARE = 6.0  # How many times more work the tree with the better bound ge
 class Budget:
     """Limits on the search. A ``time_limit`` or a limit on nodes replaces the default amount of work."""
 
-    def __init__(
-        self, bench: Workbench, max_nodes: int | None, time_limit: float | None, work: float
-    ) -> None:
+    def __init__(self, bench: Workbench, max_nodes: int | None, time_limit: float | None, work: float) -> None:
         self._record, self._max_nodes, self._time_limit, self._work = (
             bench.record,
             max_nodes,
@@ -97,74 +94,79 @@ def select(
             model = min(model, bench.fit(given, first), key=bench.objective)
         model = greedy.stepwise(bench, model, lambda: budget.used() > 0.5)
 
-    floor = 0.0 if bench.full_model is None else bench.full_model.lower
-    bounds, status = floor + bench.pen, "heuristic"
+    bounds, status = bench.least_loss + bench.pen, "heuristic"
     if method == "auto":
-        model = _branch_and_bound(bench, bounds, model, tol, budget, progress)
+        model = _Search(bench, bounds, model, tol, budget).run(progress)
         status = max(budget.shares(), key=budget.shares().__getitem__) if budget.is_spent() else "inaccurate"
 
     coef, intercept = bench.point(bench.fit(model.chosen, model, accuracy=1e-15))
     objective = problem.objective(coef, intercept)
-    lower = float(min(bounds.min(), floor + bench.beyond, bench.record["unresolved"], objective))
+    lower = float(min(bounds.min(), bench.least_loss + bench.beyond, bench.record["unresolved"], objective))
     gap = float(problem.data.gap(objective, lower))
     status = "optimal" if method == "auto" and gap <= tol else status
     return Solution(coef, intercept, objective, lower, gap, status, int(bench.record["n_nodes"]))
 
 
-def _branch_and_bound(
-    bench: Workbench, bounds: np.ndarray, model: Model, tol: float, budget: Budget, progress: bool
-) -> Model:
-    """Raise ``bounds`` until they meet the best model or the budget is spent, and return that model."""
-    record = bench.record
-    drop = DropTree(bench, bounds) if bench.width <= MAX_DROP_COLUMNS and bench.full_model else None
-    by_size: dict[int, SizeTree] = {}
-    unpolished: list[SizeTree] = []
-    record["objective"] = np.inf
-    with progress_bar("Searching", 100, progress) as bar:
-        while True:
-            if record["objective"] < bench.objective(model):
-                found = bench.bench.best[: record["n_best"]]
-                model = greedy.stepwise(
-                    bench, bench.fit(found[found >= bench.n_fixed].tolist()), budget.is_spent
+class _Search:
+    """Raises ``bounds``, by size, until they meet the best model or the budget is spent."""
+
+    def __init__(self, bench: Workbench, bounds: np.ndarray, model: Model, tol: float, budget: Budget) -> None:
+        self.bench, self.bounds, self.tol, self.budget = bench, bounds, tol, budget
+        self._adopt(model)
+        full = bench.full_model if bench.width <= MAX_DROP_COLUMNS else None
+        self._drop = None if full is None else DropTree(bench, bounds, full)
+        self._by_size: dict[int, SizeTree] = {}
+        self._unrounded: list[SizeTree] = []
+
+    def run(self, progress: bool) -> Model:
+        bench, budget, record = self.bench, self.budget, self.bench.record
+        with progress_bar("Searching", 100, progress) as bar:
+            while self.bounds.min() < bench.cutoff and not budget.is_spent():
+                if self._unrounded and record["work"] > RESTART_AFTER and budget.used() < 0.3:
+                    self._restart_from(self._unrounded.pop().largest_columns())
+                    continue
+                tree, share = self._next_tree()
+                tree.advance(
+                    min(SLICE_WORK, record["work"] / 4 + 1e6, budget.work_left()), share * budget.work_left()
                 )
-            record["objective"] = bench.objective(model)
-            scale = max(abs(record["objective"]), bench.problem.data.gap_floor)
-            record["margin"] = max(tol / 10, 1e-13) * scale
-            bar.set_postfix_str(f"best {record['objective']:.6g}, bound {bounds.min():.6g}", refresh=False)
-            bar.update(min(int(100 * budget.used()), 100) - bar.n)
-            if bounds.min() >= record["objective"] - 2 * record["margin"] or budget.is_spent():
-                return model
-            if unpolished and record["work"] > RESTART_AFTER and budget.used() < 0.3:
-                model = min(model, _rounded(bench, unpolished.pop(), budget), key=bench.objective)
-                continue
-
-            size = int(np.argmin(bounds))
-            is_open = bounds < record["objective"] - 2 * record["margin"]
-            running = [tree for tree in by_size.values() if tree.is_running and is_open[tree.size]]
-            if not running and size not in by_size:
-                nearest = min(by_size.values(), key=lambda tree: abs(tree.size - size), default=None)
-                by_size[size] = SizeTree(
-                    bench, bounds, size, model.coef if nearest is None else nearest.root_coef
+                if record["objective"] < bench.objective(self.model):
+                    found = bench.bench.best[: record["n_best"]]
+                    self._restart_from(found[found >= bench.n_fixed].tolist())
+                bar.set_postfix_str(
+                    f"best {record['objective']:.6g}, bound {self.bounds.min():.6g}", refresh=False
                 )
-                unpolished += [by_size[size]] * (bench.ridge > 0)
-            tree: Tree = running[0] if running else by_size[size]
-            share = (tree.last_work + 1) / sum(by_size[k].last_work + 1 for k in by_size if is_open[k])
-            if drop is not None and _is_turn_of(drop, list(by_size.values()), float(bounds.min())):
-                tree, share = drop, 0.85
-            tree.advance(
-                min(SLICE_WORK, record["work"] / 4 + 1e5, budget.work_left()), share * budget.work_left()
-            )
+                bar.update(min(int(100 * budget.used()), 100) - bar.n)
+        return self.model
 
+    def _adopt(self, model: Model) -> None:
+        self.model, record = model, self.bench.record
+        record["objective"] = self.bench.objective(model)
+        record["margin"] = max(self.tol / 10, 1e-13) * max(
+            abs(record["objective"]), self.bench.problem.data.gap_floor
+        )
 
-def _is_turn_of(drop: DropTree, others: Sequence[SizeTree], bound: float) -> bool:
-    """Whether the drop tree has had less than its share of the work. It leads if the bound is its own."""
-    if drop.bench.ridge == 0 and drop.bench.full_model and drop.bench.full_model.lower > 0:
-        return True  # Enumeration can only win where the full model fits perfectly.
-    share = LEADER_SHARE if drop.proved >= bound else 1 / LEADER_SHARE
-    return drop.spent <= share * sum(tree.spent for tree in others)
+    def _restart_from(self, chosen: list[int]) -> None:
+        found = greedy.stepwise(self.bench, self.bench.fit(chosen), self.budget.is_spent)
+        self._adopt(min(self.model, found, key=self.bench.objective))
 
+    def _next_tree(self) -> tuple[Tree, float]:
+        """The tree whose turn it is, and the share of the remaining work that it can expect."""
+        if self._drop is not None and self._is_turn_of(self._drop):
+            return self._drop, LEADER_SHARE / (LEADER_SHARE + 1)
+        is_open, size = self.bounds < self.bench.cutoff, int(np.argmin(self.bounds))
+        trees = [tree for tree in self._by_size.values() if is_open[tree.size]]
+        tree = next((tree for tree in trees if tree.is_running), self._by_size.get(size))
+        if tree is None:
+            nearest = min(self._by_size.values(), key=lambda tree: abs(tree.size - size), default=None)
+            start = self.model.coef if nearest is None else nearest.root_coef
+            tree = self._by_size[size] = SizeTree(self.bench, self.bounds, size, start)
+            self._unrounded += [tree] * (self.bench.ridge > 0)
+            return tree, 1 / np.count_nonzero(is_open)
+        return tree, (tree.last_work + 1) / sum(other.last_work + 1 for other in trees)
 
-def _rounded(bench: Workbench, tree: SizeTree, budget: Budget) -> Model:
-    """A local optimum reached from the largest coefficients of a size's relaxation."""
-    largest = bench.n_fixed + np.argsort(-np.abs(tree.root_coef[bench.n_fixed :]))[: tree.size]
-    return greedy.stepwise(bench, bench.fit(largest.tolist()), budget.is_spent)
+    def _is_turn_of(self, drop: DropTree) -> bool:
+        """Whether the drop tree has had less than its share of the work. It leads if the bound is its own."""
+        if self.bench.ridge == 0 and self.bench.least_loss > 0:
+            return True  # Enumeration can only win where the full model fits perfectly.
+        share = LEADER_SHARE if drop.proved >= self.bounds.min() else 1 / LEADER_SHARE
+        return drop.spent < share * sum(tree.spent for tree in self._by_size.values())

@@ -12,13 +12,14 @@ from sparsecert.solvers.kernels.compilation import announce_compilation
 from sparsecert.solvers.kernels.drop_tree import DropStack, search_drop_tree
 from sparsecert.solvers.kernels.perspective import Relaxation
 from sparsecert.solvers.kernels.size_tree import SizeStack, search_size_tree
-from sparsecert.solvers.selection.workbench import Workbench
+from sparsecert.solvers.selection.workbench import Model, Workbench
 
 MAX_DROP_COLUMNS = 300  # Its stack is cubic in this.
 MAX_RELAXED_COLUMNS = 600
 GROWTH = 4.0  # Of the work, from one round to the next.
 FEWEST_ROUNDS = 6  # Early rounds are all cheap, and say little about how the work will grow.
 TRIVIAL_WORK = 3e5
+DASH_WORK = 3e8  # Most problems are easy, so a tree first tries to finish in one round of this much.
 AT_ROOT, DONE = -2, -1
 
 
@@ -30,7 +31,7 @@ class Tree(ABC):
         self.proved = -np.inf  # By this tree alone.
         self.spent = self.last_work = 0.0
         self._depth, self._threshold = DONE, np.inf
-        self._round_work = self._stride = self._longest_stride = 0.0
+        self._round_work = self._round_limit = self._stride = self._longest_stride = 0.0
 
     @property
     def is_running(self) -> bool:
@@ -38,41 +39,34 @@ class Tree(ABC):
 
     def advance(self, work: float, affordable: float) -> None:
         """Search for about ``work``. A new round is planned to end within ``affordable``."""
-        record = self.bench.record
-        if self.proved == -np.inf:
-            self._run(AT_ROOT, 0.0)
-            root = np.minimum(
-                self._root_loss() + self.bench.pen[self.sizes], record["objective"] - record["margin"]
-            )
-            self.bounds[self.sizes], self.proved = np.maximum(self.bounds[self.sizes], root), root.min()
-            self._stride = self._longest_stride = (record["objective"] - self.proved) / FEWEST_ROUNDS
-            if self._depth == DONE:
-                self._prove()
-            self._depth = DONE
-            return
-        if not self.is_running:
+        is_first = self.proved == -np.inf
+        if is_first:
+            work, self._round_limit = 0.0, min(DASH_WORK, 0.05 * affordable)
+        elif not self.is_running:
             self._plan(affordable)
-        self._run(self._depth if self.is_running else AT_ROOT, work)
-        if not self.is_running:
-            self._prove()
-
-    def _run(self, depth: int, work: float) -> None:
         before = float(self.bench.record["work"])
-        self._depth = self._search(depth, self._threshold, before + work)
+        self._depth = self._search(self._depth if self.is_running else AT_ROOT, self._threshold, before + work)
         self._round_work += self.bench.record["work"] - before
         self.spent += self.bench.record["work"] - before
+        if is_first:
+            root = np.minimum(self._root_losses() + self.bench.pen, self.bench.cutoff)
+            self.proved = root[self.sizes].min()
+            self._stride = self._longest_stride = (self.bench.cutoff - self.proved) / FEWEST_ROUNDS
+            np.maximum(self.bounds, root, out=self.bounds)
+        if not self.is_running:
+            self._prove()
+        elif self._round_work > self._round_limit:
+            self._depth = DONE
 
     def _plan(self, affordable: float) -> None:
         """Choose the next threshold, taking the work to be exponential in it."""
-        room = self.bench.record["objective"] - self.proved
         rounds = np.log(max(0.8 * affordable / max(self.last_work, TRIVIAL_WORK), 2.0)) / np.log(GROWTH)
-        can_finish = room <= self._stride * min(rounds, 1.7)
+        can_finish = self.bench.cutoff - self.proved <= self._stride * min(rounds, 1.7)
         self._threshold = np.inf if can_finish else self.proved + self._stride * min(rounds, 1.0)
-        self._round_work = 0.0
+        self._round_work, self._round_limit = 0.0, np.inf
 
     def _prove(self) -> None:
-        record = self.bench.record
-        reached = min(self._threshold, record["objective"] - record["margin"])
+        reached = min(self._threshold, self.bench.cutoff)
         growth = max(self._round_work, TRIVIAL_WORK) / max(self.last_work, TRIVIAL_WORK)
         stride = (reached - self.proved) * np.log(GROWTH) / np.log(max(growth, GROWTH**0.5))
         self._stride = min(stride, self._longest_stride)
@@ -83,20 +77,19 @@ class Tree(ABC):
     def _search(self, depth: int, threshold: float, until: float) -> int: ...
 
     @abstractmethod
-    def _root_loss(self) -> float:
-        """The root's bound on the loss, just after it was visited."""
+    def _root_losses(self) -> np.ndarray:
+        """The root's bound on the loss at each size, just after its first visit."""
 
 
 class DropTree(Tree):
     """All sizes at once, bounded by the loss of the columns still allowed."""
 
-    def __init__(self, bench: Workbench, bounds: np.ndarray) -> None:
+    def __init__(self, bench: Workbench, bounds: np.ndarray, full_model: Model) -> None:
         super().__init__(bench, bounds, slice(None))
         d = bench.width
         self._stack = DropStack(bench.new_fit(d + 1, d + 1), np.zeros((d + 1, d + 1), bool), np.zeros(d + 1))
         self._stack.fits.columns[0] = np.arange(d + 1)
-        assert bench.full_model is not None
-        self._stack.fits.coef[0, :d], self._stack.lower[0] = bench.full_model.coef, bench.full_model.lower
+        self._stack.fits.coef[0, :d], self._stack.lower[0] = full_model.coef, full_model.lower
         self._leaf = bench.new_fit(d + 1)
         allowed = np.flatnonzero(np.isfinite(bench.pen))
         self._per_column = float(np.ptp(bench.pen[allowed]) / max(np.ptp(allowed), 1))
@@ -106,11 +99,7 @@ class DropTree(Tree):
         if depth == AT_ROOT:
             self._stack.forced[0] = np.arange(bench.width + 1) < bench.n_fixed
         # Sizes that another tree has ruled out make this one's bounds stronger.
-        pen = np.where(
-            self.bounds < min(threshold, bench.record["objective"] - bench.record["margin"]),
-            bench.pen,
-            np.inf,
-        )
+        pen = np.where(self.bounds < min(threshold, bench.cutoff), bench.pen, np.inf)
         with announce_compilation(search_drop_tree):
             return search_drop_tree(
                 bench.sample,
@@ -124,8 +113,8 @@ class DropTree(Tree):
                 until,
             )
 
-    def _root_loss(self) -> float:
-        return self._stack.lower[0]
+    def _root_losses(self) -> np.ndarray:
+        return np.full(self.bounds.size, self._stack.lower[0])
 
 
 class SizeTree(Tree):
@@ -133,28 +122,36 @@ class SizeTree(Tree):
 
     def __init__(self, bench: Workbench, bounds: np.ndarray, size: int, start: np.ndarray) -> None:
         super().__init__(bench, bounds, slice(size, size + 1))
-        self.size, self.root_coef, self._root_lower = size, start, float(bounds[size] - bench.pen[size])
+        self.size, self.root_coef = size, start
+        self._by_size = np.zeros(max(size, np.flatnonzero(bounds < bench.cutoff).max()) + 1)
         self._memory: tuple = ()
+
+    def largest_columns(self) -> list[int]:
+        """The relaxation at the root, rounded to a model."""
+        first = self.bench.n_fixed
+        return (first + np.argsort(-np.abs(self.root_coef[first:]))[: self.size]).tolist()
 
     def _search(self, depth: int, threshold: float, until: float) -> int:
         bench, size = self.bench, self.size
         if depth == AT_ROOT:
             m = bench.n_fixed + size
             w = min(max(m, MAX_RELAXED_COLUMNS), bench.width, bench.capacity)
+            known = max(self._by_size[size], bench.least_loss)
             stack = SizeStack(
                 np.arange(bench.width, dtype=np.uint64), np.full(size + 1, bench.width),
-                np.zeros((size + 1, bench.width)), np.full(size + 1, self._root_lower),
+                np.zeros((size + 1, bench.width)), np.full(size + 1, known),
             )  # fmt: skip
             stack.coef[0] = self.root_coef
-            relaxation = Relaxation(np.empty(w, np.uint64), np.empty((w, w)), *np.empty((4, w)))
+            vectors = np.empty((4, bench.capacity))
+            relaxation = Relaxation(np.empty(w, np.uint64), np.empty((w, w)), *vectors, self._by_size)
             self._memory = stack, relaxation, bench.new_fit(m + 1)
         with announce_compilation(search_size_tree):
             depth = search_size_tree(
                 bench.sample, *self._memory, bench.bench, bench.pen[size], threshold, depth, until
             )
         if self.proved == -np.inf:
-            self.root_coef, self._root_lower = self._memory[0].coef[0].copy(), self._memory[0].lower[0]
-        if depth == DONE or self.proved == -np.inf:
+            self.root_coef = self._memory[0].coef[0].copy()
+        if depth == DONE:
             self._memory = ()
         return depth
 
@@ -163,5 +160,7 @@ class SizeTree(Tree):
             self._stride = np.inf
         super()._plan(affordable)
 
-    def _root_loss(self) -> float:
-        return self._root_lower
+    def _root_losses(self) -> np.ndarray:
+        return np.maximum(
+            np.pad(self._by_size, (0, self.bounds.size - self._by_size.size)), self.bench.least_loss
+        )

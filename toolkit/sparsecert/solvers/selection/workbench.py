@@ -59,9 +59,7 @@ class Workbench:
         n, self.width = self.block.shape
         if type(data.family) is families.Gaussian and not data.design.is_sparse and 300 > self.width < n / 2:
             # Least squares sees the rows only through a triangular factor.
-            rows = np.linalg.qr(
-                np.column_stack([self.block, self.y]) * np.sqrt(self.weight)[:, None], mode="r"
-            )
+            rows = np.linalg.qr(np.column_stack([self.block, self.y]) * np.sqrt(self.weight)[:, None], mode="r")
             self.block, self.y, n = np.asfortranarray(rows[:, :-1]), rows[:, -1].copy(), len(rows)
             self.weight, self.offset = np.ones(n), np.zeros(n)
         self.n_fixed = self.width - candidates.size
@@ -121,6 +119,16 @@ class Workbench:
         is_cheap = self.width < self.capacity and self.y.size * self.width**2 <= MAX_FULL_FIT_WORK
         is_useful = self.width <= 300 or self.width < self.y.size
         return self.fit(range(self.n_fixed, self.width)) if is_cheap and is_useful else None
+
+    @property
+    def least_loss(self) -> float:
+        """A bound on the loss of every model."""
+        return 0.0 if self.full_model is None else self.full_model.lower
+
+    @property
+    def cutoff(self) -> float:
+        """Models whose objective is at least this need not be found."""
+        return float(self.record["objective"] - self.record["margin"])
 
     def point(self, model: Model) -> tuple[np.ndarray, float]:
         """A model's coefficients and intercept in the user's units."""

@@ -1,0 +1,162 @@
+"""The methods side by side on the user's data."""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.utils import _safe_indexing, check_consistent_length
+
+from sparsecert.estimators.base import as_target, two_classes
+from sparsecert.estimators.folds import Fold, make_folds
+from sparsecert.estimators.path_cv import PathCV
+from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
+from sparsecert.estimators.preparation import Preparation
+from sparsecert.estimators.single_index import SingleIndexClassifier
+from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
+from sparsecert.model import checks
+from sparsecert.model.families import as_family
+from sparsecert.model.solution import HeuristicWarning
+from sparsecert.parallel import run_tasks
+
+METHODS = ("slope", "lasso", "forward", "exact", "single-index")
+TUNED_SEARCH_WORK, SINGLE_SEARCH_WORK = 2e8, 6e9  # What one exact search may cost, in about nanoseconds.
+
+
+def make_estimator(method: str, family: str) -> Any:
+    """The estimator of a method and family, at its defaults."""
+    options: dict[str, Any] = {"method": method} if method in ("forward", "exact") else {}
+    classifier, regressor = {
+        "slope": (SlopeClassifier, SlopeRegressor),
+        "lasso": (LassoClassifier, LassoRegressor),
+        "forward": (SubsetClassifier, SubsetRegressor),
+        "exact": (SubsetClassifier, SubsetRegressor),
+        "single-index": (SingleIndexClassifier, None),
+    }[method]
+    if family == "binomial":
+        return classifier(**options)
+    if regressor is None:
+        raise ValueError(f"The {method} method is for two classes, not for the {family} family.")
+    return regressor(family, **options)
+
+
+def compare(
+    X: Any,
+    y: ArrayLike,
+    *,
+    family: str = "binomial",
+    estimators: Mapping[str, Any] | None = None,
+    cv: Any = 5,
+    groups: ArrayLike | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Cross-validate the methods on shared folds, beside the empty model. Returns one row for each.
+
+    Each method is tuned by a ``PathCV`` inside each training fold, and text columns and missing values are
+    prepared there too, so the errors are honest. Exact selection takes part where it can be proved in
+    seconds, and is tuned where that is quicker still. ``attrs["notes"]`` says which, and ``attrs["columns"]``
+    what was done to each column.
+
+    The columns are ``error`` (the share misclassified, or the mean deviance for another ``family``) and its
+    standard error ``error_se``; ``auc`` and ``log_loss`` where they are defined; and the mean ``size`` and
+    ``seconds`` of a fit. ``estimators`` maps names to your own, which then replace the methods.
+    """
+    is_classification = as_family(family).name == "binomial"
+    y = as_target(y)
+    y = (y == two_classes(y)[1]).astype(int) if is_classification else checks.vector(y, "y")
+    check_consistent_length(X, y)
+    preparation, notes = Preparation(X), []
+    folds = make_folds(cv, preparation.X, y, is_classification, groups, random_state)
+    with _expected_warnings_ignored():
+        parts = [_prepare(preparation, y, fold, is_classification, groups, random_state) for fold in folds]
+        if estimators is None:
+            estimators, notes = _tuned_methods(family, *parts[0][0])
+        empty = DummyClassifier() if is_classification else DummyRegressor()
+        named = {**estimators, "empty": empty}
+        tasks = [(model, family, *part) for model in named.values() for part in parts]
+        results = run_tasks(_evaluate, tasks, n_jobs, "Comparing")
+    rows = [_summarize(results[k : k + len(folds)]) for k in range(0, len(results), len(folds))]
+    table = pd.DataFrame(rows, pd.Index(named, name="method"))
+    table.attrs = {"notes": notes, "columns": preparation.notes}
+    return table
+
+
+@contextmanager
+def _expected_warnings_ignored() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", HeuristicWarning)
+        warnings.filterwarnings("ignore", "Found unknown categories")
+        yield
+
+
+def _prepare(
+    preparation: Preparation, y: np.ndarray, fold: Fold, is_classification: bool, groups: Any, seed: int
+) -> tuple:
+    """A fold's training and test data as numbers, and a maker of folds within the training rows."""
+    train, test = fold
+    transformer = preparation.transformer()
+    X_train = transformer.fit_transform(_safe_indexing(preparation.X, train))
+    X_test = transformer.transform(_safe_indexing(preparation.X, test))
+    inner = partial(
+        make_folds,
+        5,
+        X_train,
+        y[train],
+        is_classification,
+        None if groups is None else np.asarray(groups)[train],
+        seed,
+    )
+    return (X_train, y[train]), (X_test, y[test]), inner
+
+
+def _tuned_methods(family: str, X: Any, y: np.ndarray) -> tuple[dict[str, Any], list[str]]:
+    """The methods, and what there is to say about exact selection after trying it on one training fold."""
+    names = [name for name in METHODS if family == "binomial" or name != "single-index"]
+    methods = {name: PathCV(make_estimator(name, family)) for name in names}
+    node_work = 2 * X.shape[0] * min(X.shape[1], 100) + 2e4
+
+    def is_proved(work: float, c: Any) -> bool:
+        model = make_estimator("exact", family).set_params(c=c, max_iter=int(work / node_work) + 1)
+        with warnings.catch_warnings(action="ignore"):
+            return model.fit(X, y).status_ == "optimal"
+
+    if is_proved(TUNED_SEARCH_WORK, 1.0):
+        return methods, []
+    if is_proved(SINGLE_SEARCH_WORK, "auto"):
+        return methods | {"exact": make_estimator("exact", family)}, ["Exact selection ran at its default c."]
+    del methods["exact"]
+    return methods, ["Exact selection is left out: it could not be proved in a few seconds."]
+
+
+def _evaluate(estimator: Any, family: str, train: tuple, test: tuple, inner_folds: Any) -> dict[str, Any]:
+    model, (X, y) = clone(estimator), test
+    if isinstance(model, PathCV) and model.cv == 5:
+        model.set_params(cv=inner_folds())  # Shuffled, and with groups kept whole.
+    started = time.perf_counter()
+    model.fit(*train)
+    result: dict[str, Any] = {"seconds": time.perf_counter() - started}
+    is_empty = isinstance(model, DummyClassifier | DummyRegressor)
+    result["size"] = 0 if is_empty else np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan
+    if family != "binomial":
+        eta = np.log(model.predict(X)) if family == "poisson" else model.predict(X)
+        return result | {"losses": 2 * as_family(family).loss(y, eta)}
+    probability = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else None
+    ranking = model.decision_function(X) if hasattr(model, "decision_function") else probability
+    result["auc"] = roc_auc_score(y, ranking) if np.ptp(y) and ranking is not None else np.nan
+    result["log_loss"] = np.nan if probability is None else log_loss(y, probability, labels=[0, 1])
+    return result | {"losses": model.predict(X) != y}
+
+
+def _summarize(by_fold: list[dict[str, Any]]) -> dict[str, float]:
+    losses = np.concatenate([fold["losses"] for fold in by_fold])
+    means = pd.DataFrame(by_fold).filter(["auc", "log_loss", "size", "seconds"]).mean()
+    return {"error": losses.mean(), "error_se": losses.std(ddof=1) / np.sqrt(losses.size), **means}
