@@ -44,7 +44,7 @@ ROWS = {
         "poisson",
         "minimax",
         True,
-        [*REGRESSION, "nmes1988_poisson"],
+        REGRESSION,
         [peers.sortedl1],
     ),
     "Slope path, BH weights": ("slope", "binomial", "bh", True, WIDE[:4], [peers.sortedl1]),

@@ -8,7 +8,9 @@ import argparse
 import sys
 from pathlib import Path
 
+import interfaces
 import pandas as pd
+import scale
 from scipy.stats import gmean
 
 import convex
@@ -19,6 +21,12 @@ SECTIONS = {
     "sizes": selection.sizes,
     "exact-peers": selection.exact_peers,
     "heuristics": selection.heuristics,
+    "start-up": interfaces.start_up,
+    "interfaces": interfaces.interfaces,
+    "tuning": interfaces.tuning,
+    "defaults": interfaces.defaults,
+    "scale": scale.large_problems,
+    "growth": scale.growth,
 }
 
 

@@ -90,7 +90,8 @@ def true_objective(case, coef, intercept):
     if family == "binomial":
         loss = np.logaddexp(0, (1 - 2 * y) * eta)
     elif family == "poisson":
-        loss = np.exp(eta.clip(max=5000)) - y - y * (eta - np.log(np.where(y > 0, y, 1), dtype=np.longdouble))
+        ratio = eta.clip(max=5000) - np.log(np.where(y > 0, y, 1), dtype=np.longdouble)
+        loss = np.where(y > 0, y * (np.expm1(ratio) - ratio), np.exp(ratio))
     else:
         loss = (y - eta) ** 2 / 2
     total, scaled = np.sum(options.get("sample_weight", 1) * loss), np.abs(factor * coef)

@@ -19,8 +19,7 @@ from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Certificate
 
 MAX_FREE_COLUMNS = 10_000
-# What is left of an inner product that should vanish, relative to its terms, must be rounding alone.
-_ORTHOGONAL = 1e-13
+_ORTHOGONAL = 1e-13  # The largest cosine between a dual point and a column that counts as rounding.
 
 
 class Bounds(NamedTuple):
@@ -91,6 +90,7 @@ class _FreeColumns:
             )
         self.spread = self.data.design.spread[self.free]
         self.block = self.data.design.take(self.free, 1 / self.spread, self.data.fit_intercept)[0]
+        self.lengths = np.sqrt((self.block**2).sum(axis=0))
         self.signs = self._with_intercept(problem.signs[self.free])
 
     def orthogonal_duals(self, eta: np.ndarray, free_coef: np.ndarray) -> np.ndarray:
@@ -145,7 +145,7 @@ class _FreeColumns:
             if not released.any():
                 break
             resting &= ~released
-        orthogonal = resting | (np.abs(slope) <= _ORTHOGONAL * (np.abs(dual) @ abs(block)))
+        orthogonal = resting | (np.abs(slope) <= _ORTHOGONAL * np.linalg.norm(dual) * self.lengths)
         return dual, step, bool(orthogonal.all())
 
     def _with_intercept(self, values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from sparsecert.solvers.kernels.columns import (
     cross_products,
 )
 from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.newton_state import Hessian, Scratch
+from sparsecert.solvers.kernels.loss import GAUSSIAN
+from sparsecert.solvers.kernels.newton_state import Hessian, Iterate, Scratch
 
 DAMPING = 1e-12  # A dependent atom gets a long step, which runs until another atom leaves.
 
@@ -51,10 +52,13 @@ def curvature_of_column(X: Columns, H: Hessian, j: int) -> float:
 
 
 @kernel
-def renew_hessian(X: Columns, H: Hessian, S: Scratch, curvature: np.ndarray, state: np.void) -> None:
+def renew_hessian(X: Columns, H: Hessian, S: Scratch, now: Iterate, state: np.void, family: int) -> None:
+    curvature = H.curvature
     n, w, ends, ones = curvature.size, H.diagonal.size, S.counts[0], S.by_column[3]
+    # After an overshoot, extra curvature keeps badly fitted rows from asking for a huge step again.
+    caution = 0.0 if state["on_pattern"] or family == GAUSSIAN else 0.2
     for i in range(n):
-        H.curvature[i] = curvature[i]
+        curvature[i] = max(now.curvature[i], caution * abs(now.residual[i]))
     for j in range(w):
         ends[j], ones[j], H.diagonal[j] = j + 1, 1.0, -1.0
     if H.gram.size:

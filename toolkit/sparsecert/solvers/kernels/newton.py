@@ -135,7 +135,7 @@ def _solve_model(
     swing = np.sqrt(max(square - centre * centre / mass, 0.0))
     for turn in range(MAX_ROUNDS):
         if not state["has_hessian"]:
-            renew_hessian(X, H, S, now.curvature, state)
+            renew_hessian(X, H, S, now, state, task.family)
         changed = S.indices[1][: _way_to_pattern(P, S, now.coef) if turn or not state["on_pattern"] else 0]
         if changed.size:
             state["work"] += hessian_times(X, H, changed, S.by_column[1], S.indices[0], S.by_row[0], pull)
@@ -153,7 +153,7 @@ def _solve_model(
                 state["waste"] += (X.dense.size + 6 * X.values.size + 30 * n + 100 * w) * min(1.0, 15 * rate)
                 renewal = factor_cost(X, H, state["n_factored"]) + n * H.gram.size / (2 * BLOCKED_SPEEDUP)
                 if state["waste"] > renewal or rate > 0.7:
-                    renew_hessian(X, H, S, now.curvature, state)
+                    renew_hessian(X, H, S, now, state, task.family)
             state["slack"] = max(slack, gap)
         elif gap <= max(0.3 * enough, MODEL_ACCURACY * state["slack"]):
             break

@@ -121,15 +121,15 @@ class _Search:
     def run(self, progress: bool) -> Model:
         bench, budget, record = self.bench, self.budget, self.bench.record
         with progress_bar("Searching", 100, progress) as bar:
-            while self.bounds.min() < bench.cutoff and not budget.is_spent():
+            while self._is_open().any() and not budget.is_spent():
                 if self._unrounded and record["work"] > RESTART_AFTER and budget.used() < 0.3:
                     self._restart_from(self._unrounded.pop().largest_columns())
                     continue
-                tree, share = self._next_tree()
+                (tree, share), known = self._next_tree(), float(record["objective"])
                 tree.advance(
                     min(SLICE_WORK, record["work"] / 4 + 1e6, budget.work_left()), share * budget.work_left()
                 )
-                if record["objective"] < bench.objective(self.model):
+                if record["objective"] < known:
                     found = bench.bench.best[: record["n_best"]]
                     self._restart_from(found[found >= bench.n_fixed].tolist())
                 bar.set_postfix_str(
@@ -138,9 +138,13 @@ class _Search:
                 bar.update(min(int(100 * budget.used()), 100) - bar.n)
         return self.model
 
+    def _is_open(self) -> np.ndarray:
+        """By size, whether a better model may remain. The margin moves a little with the best objective."""
+        return self.bounds < self.bench.cutoff - self.bench.record["margin"]
+
     def _adopt(self, model: Model) -> None:
         self.model, record = model, self.bench.record
-        record["objective"] = self.bench.objective(model)
+        record["objective"] = min(record["objective"], self.bench.objective(model))
         record["margin"] = max(self.tol / 10, 1e-13) * max(
             abs(record["objective"]), self.bench.problem.data.gap_floor
         )
@@ -153,7 +157,7 @@ class _Search:
         """The tree whose turn it is, and the share of the remaining work that it can expect."""
         if self._drop is not None and self._is_turn_of(self._drop):
             return self._drop, LEADER_SHARE / (LEADER_SHARE + 1)
-        is_open, size = self.bounds < self.bench.cutoff, int(np.argmin(self.bounds))
+        is_open, size = self._is_open(), int(np.argmin(self.bounds))
         trees = [tree for tree in self._by_size.values() if is_open[tree.size]]
         tree = next((tree for tree in trees if tree.is_running), self._by_size.get(size))
         if tree is None:

@@ -18,7 +18,7 @@ MAX_DROP_COLUMNS = 300  # Its stack is cubic in this.
 MAX_RELAXED_COLUMNS = 600
 GROWTH = 4.0  # Of the work, from one round to the next.
 FEWEST_ROUNDS = 6  # Early rounds are all cheap, and say little about how the work will grow.
-TRIVIAL_WORK = 3e5
+CALL_WORK, TRIVIAL_WORK = 5e4, 3e5
 DASH_WORK = 3e8  # Most problems are easy, so a tree first tries to finish in one round of this much.
 AT_ROOT, DONE = -2, -1
 
@@ -46,6 +46,7 @@ class Tree(ABC):
             self._plan(affordable)
         before = float(self.bench.record["work"])
         self._depth = self._search(self._depth if self.is_running else AT_ROOT, self._threshold, before + work)
+        self.bench.record["work"] += CALL_WORK
         self._round_work += self.bench.record["work"] - before
         self.spent += self.bench.record["work"] - before
         if is_first:
@@ -61,7 +62,7 @@ class Tree(ABC):
     def _plan(self, affordable: float) -> None:
         """Choose the next threshold, taking the work to be exponential in it."""
         rounds = np.log(max(0.8 * affordable / max(self.last_work, TRIVIAL_WORK), 2.0)) / np.log(GROWTH)
-        can_finish = self.bench.cutoff - self.proved <= self._stride * min(rounds, 1.7)
+        can_finish = self.bench.cutoff - self.proved <= self._stride * min(rounds, 1.7) or not self._stride > 0
         self._threshold = np.inf if can_finish else self.proved + self._stride * min(rounds, 1.0)
         self._round_work, self._round_limit = 0.0, np.inf
 
