@@ -1,11 +1,9 @@
 """Sparse classification with readable models, fast solvers and a certificate on every answer."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from sparsecert.crosscheck import battery, crosscheck
-from sparsecert.estimators.comparison import compare
-from sparsecert.estimators.path_cv import PathCV
 from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
 from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
@@ -16,6 +14,10 @@ from sparsecert.model.problem import Problem
 from sparsecert.model.sequences import lam_sequence
 from sparsecert.model.solution import Certificate, HeuristicWarning, Path, Solution
 from sparsecert.solvers.api import certify, solve, solve_path
+
+if TYPE_CHECKING:
+    from sparsecert.estimators.comparison import compare
+    from sparsecert.estimators.path_cv import PathCV
 
 __all__ = [
     "L1",
@@ -48,8 +50,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """Load ``plots``, ``studies`` and ``theory`` on first use, since they bring slow imports."""
+def __getattr__(name: str) -> Any:
+    """Load on first use what brings slow imports that a plain fit does not need."""
     if name in ("plots", "studies", "theory"):
         return import_module(f"sparsecert.{name}")
+    if module := {"PathCV": "path_cv", "compare": "comparison"}.get(name):
+        return getattr(import_module(f"sparsecert.estimators.{module}"), name)
     raise AttributeError(f"module 'sparsecert' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plots", "studies", "theory"]

@@ -38,4 +38,5 @@ def progress_bar(description: str, total: int, show: bool | None = None) -> Any:
 
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     is_shown = is_watched if show is None else show
-    return tqdm(desc=description, total=total, disable=not is_shown, delay=0 if show else 1, leave=bool(show))
+    hidden = {} if is_shown else {"disable": True}  # Left unset, TQDM_DISABLE can still hide it.
+    return tqdm(desc=description, total=total, delay=0 if show else 1, leave=bool(show), **hidden)

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
+from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsecert.model import checks
-from sparsecert.model.data import Data, as_matrix, row_weights
+from sparsecert.model.data import Data, as_matrix, row_weights, unframed
 from sparsecert.model.families import FAMILIES, Family, Poisson, as_family
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
@@ -164,7 +163,9 @@ class CertifiedModel(BaseEstimator, ABC):
         self.coef_, self.intercept_ = coef, float(intercept)
 
     def _checked(self, X: Any) -> Any:
-        return validate_data(self, X, reset=False, accept_sparse=["csr", "csc"], dtype=[np.float64, np.float32])
+        array = check_array(unframed(X), ["csr", "csc"], dtype=[np.float64, np.float32], input_name="X", estimator=self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return array
 
     def _linear_predictor(self, X: Any, offset: ArrayLike | None) -> np.ndarray:
         check_is_fitted(self)
@@ -213,6 +214,8 @@ class BinaryClassifier(ClassifierMixin, CertifiedModel):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """Accuracy."""
+        from sklearn.metrics import accuracy_score  # Loading it would slow every import.
+
         return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
     def _learn_target(self, y: np.ndarray) -> None:
@@ -259,6 +262,8 @@ class Regressor(RegressorMixin, CertifiedModel):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """The coefficient of determination, R²."""
+        from sklearn.metrics import r2_score
+
         return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
     def _response(self, y: np.ndarray) -> np.ndarray:
@@ -276,7 +281,9 @@ class Regressor(RegressorMixin, CertifiedModel):
 def as_target(y: ArrayLike) -> np.ndarray:
     """``y`` as a vector without missing values."""
     # scikit-learn would turn pandas' nullable integers and booleans into floats.
-    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    y = y.to_numpy() if isinstance(y, pd.Series) else y
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
+        y = column_or_1d(y, warn=True)
     if y.dtype == object:
         if pd.isna(y).any():
             raise ValueError("y contains missing values (NaN or None).")

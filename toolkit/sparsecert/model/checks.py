@@ -10,9 +10,13 @@ from sklearn.utils import check_array
 
 def vector(values: ArrayLike, name: str, length: int | None = None, *, minimum: float = -np.inf) -> np.ndarray:
     """Return ``values`` as a finite one-dimensional float array."""
-    if np.ndim(np.asarray(values)) != 1:
-        raise ValueError(f"{name} must be one-dimensional, but has shape {np.asarray(values).shape}.")
-    array = check_array(values, dtype=np.float64, order="C", ensure_2d=False, input_name=name)
+    array = np.asarray(values)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {array.shape}.")
+    if not (array.size and array.dtype.kind in "biuf" and np.isfinite(array).all()):
+        # It takes as long as a small fit, so it sees only what needs converting or explaining.
+        array = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+    array = np.require(array, np.float64, ["C", "W"])  # numba would compile anew for a read-only array.
     if length is not None and array.size != length:
         raise ValueError(f"{name} has length {array.size}, but {length} values are needed.")
     if array.min() < minimum:

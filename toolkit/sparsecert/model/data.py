@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array
@@ -133,9 +134,18 @@ def row_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
     return weight
 
 
+def unframed(X: Any) -> Any:
+    """The array in a DataFrame of plain numbers. scikit-learn would check its columns one by one."""
+    if isinstance(X, pd.DataFrame) and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(X.dtypes)):
+        return X.to_numpy()
+    return X
+
+
 def as_matrix(X: Any) -> Matrix:
     """``X`` as float64, dense or canonical CSC. ``Design`` finds NaN, in a pass that it makes anyway."""
-    X = check_array(X, accept_sparse="csc", dtype=np.float64, ensure_all_finite=False, input_name="X")
+    X = unframed(X)
+    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+        X = check_array(X, accept_sparse="csc", dtype=np.float64, ensure_all_finite=False, input_name="X")
     if not sparse.issparse(X):
         return X if X.flags.forc else np.asfortranarray(X)
     X = sparse.csc_array(X)

@@ -66,11 +66,15 @@ class Design:
             return block, np.concatenate([np.zeros(int(ones)), self._pending[columns] * scale])
         block = np.empty((n, ones + columns.size), order="F")
         block[:, : int(ones)] = 1.0
-        pending, step = self._pending[columns], max(64, _CHUNK_ENTRIES // max(columns.size, 1))
-        for start in range(0, n, step):  # In chunks, so that the peak is one copy.
-            chunk = self._matrix[start : start + step, columns]
-            chunk -= pending
-            np.multiply(chunk, scale, out=block[start : start + step, int(ones) :])
+        copied = block[:, int(ones) :]
+        if self._matrix.flags.f_contiguous:
+            np.take(self._matrix.T, columns, axis=0, out=copied.T, mode="clip")
+        else:  # In chunks, so that the peak is one copy.
+            step = max(64, _CHUNK_ENTRIES // max(columns.size, 1))
+            for start in range(0, n, step):
+                copied[start : start + step] = self._matrix[start : start + step].take(columns, axis=1)
+        copied -= self._pending[columns]
+        copied *= scale
         return block, np.zeros(block.shape[1])
 
 
@@ -89,7 +93,7 @@ def rank(design: Design) -> int:
 
 def weighted_gram(block: Matrix, weight: np.ndarray) -> np.ndarray:
     """``block' diag(weight) block`` as a dense matrix."""
-    return _dense(block.T @ (sparse.diags_array(weight) @ block))
+    return _dense((block.T * weight) @ block)
 
 
 def _moments(X: Matrix, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

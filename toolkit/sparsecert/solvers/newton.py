@@ -16,7 +16,7 @@ from sparsecert.solvers.restricted import Restricted
 MAX_ITER = 10_000
 SPARE_COLUMNS = 100
 STRETCH_RATIO = 2.05  # How far the strength may move on one working set.
-STRETCH_ENTRIES = 1 << 21  # Bounds the certificates' scratch arrays.
+STRETCH_ENTRIES = 1 << 22  # Bounds the certificates' scratch arrays.
 CACHED_ENTRIES = 1 << 14
 TIGHTENINGS = 3
 
@@ -63,10 +63,9 @@ def newton_path(
         if proved:
             least = tightenings = 0
         if proved < stretch.size:
-            if _lacks_columns(lam, pull[last], chosen):
-                least = int(chosen.size * (2 if last == 0 else 1))
-            else:
-                tightenings += 1
+            needed = _columns_needed(lam, pull[last], chosen)
+            least = max(2 * needed, chosen.size * (2 if last == 0 else 1)) if needed else chosen.size
+            tightenings += not needed
             if last < stretch.size - 1:
                 restricted = None  # Its state has moved past the point to be solved again.
             if tightenings > TIGHTENINGS or path.n_iters[done + last] >= max_iter:
@@ -103,19 +102,21 @@ def _working_set(candidates: np.ndarray, priority: np.ndarray, coef: np.ndarray,
 def _stretch(strengths: np.ndarray, problem: Problem, has_every_column: bool) -> np.ndarray:
     """The next strengths to solve on one working set."""
     n, d = problem.X.shape
-    stretch = strengths[: max(1, min(STRETCH_ENTRIES // max(n, d), max(8, CACHED_ENTRIES // n)))]
+    stretch = strengths[: max(1, min(STRETCH_ENTRIES // max(4 * n, d), max(8, CACHED_ENTRIES // n)))]
     if has_every_column:
         return stretch
     return stretch[np.abs(np.log(stretch / stretch[0])) <= np.log(STRETCH_RATIO)]
 
 
-def _lacks_columns(lam: np.ndarray, pull: np.ndarray, chosen: np.ndarray) -> bool:
-    """Whether columns outside the working set are what spoils the bound, and not a lack of precision."""
+def _columns_needed(lam: np.ndarray, pull: np.ndarray, chosen: np.ndarray) -> int:
+    """About how many columns pull too hard, or 0 if a lack of precision is all that spoils the bound."""
     if chosen.size == lam.size:
-        return False
-    norm = penalties.SortedL1(lam)
-    strongest = np.partition(np.abs(pull), -lam.size)[-lam.size :]
-    return bool(norm.dual_norm(strongest) > norm.dual_norm(pull[chosen]) * (1 + 1e-12))
+        return 0
+    budget = np.cumsum(lam)
+    inside = np.cumsum(np.sort(np.abs(pull[chosen]))[::-1]) / budget[: chosen.size]
+    contenders = np.abs(pull[np.abs(pull) > inside.max() * lam[-1]])
+    ratios = np.cumsum(np.sort(contenders)[::-1]) / budget[: contenders.size]
+    return int(np.argmax(ratios)) + 1 if ratios.max(initial=0.0) > inside.max() * (1 + 1e-12) else 0
 
 
 def _priority(pull: np.ndarray, stretch: np.ndarray, last: int, passed: bool) -> np.ndarray:

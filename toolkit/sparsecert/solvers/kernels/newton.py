@@ -83,21 +83,22 @@ def _improve_model(
         state["n_factored"] = 0
     if state["n_factored"] == 0:
         order_slots(P)
+    work = 0.0
     if is_exact:
-        state["work"] += extend_factor(X, H, P, S, state["n_factored"], m)
+        work = extend_factor(X, H, P, S, state["n_factored"], m)
         left = step_exactly(task, H.factor, P, S, m, excess, multiplier, room)
-        state["work"] += (1 + m - left) * m * m
-        state["n_atoms"] = state["n_factored"] = left
-        return
-    for _ in range(5):
-        work = step_iteratively(X, task, H, P, S, m, excess)
-        state["work"] += work
-        state["cg_work"] += work
+        work += (1 + m - left) * m * m * (2 + m / 300)  # A large factor falls out of the cache.
+        state["n_factored"] = m = left
+    for _ in range(0 if is_exact else 5):
+        work += step_iteratively(X, task, H, P, S, m, excess)
         before, m = m, order_slots(P)
         if m == before:
             break
-    state["n_atoms"] = m
-    state["prefer_factor"] = state["cg_work"] > PATIENCE * factor_cost(X, H, m)
+    state["n_atoms"], state["work"], state["trial_work"] = m, state["work"] + work, state["trial_work"] + work
+    # Which method is quicker depends on the conditioning, so each gives way once it has done worse.
+    if not is_cheap and state["trial_work"] > max(state["trial_limit"], PATIENCE * factor_cost(X, H, m)):
+        state["prefer_factor"] = not is_exact
+        state["trial_limit"], state["trial_work"] = 2 * state["trial_work"], 0.0
 
 
 @kernel
@@ -241,7 +242,7 @@ def advance(
         if gap <= tol * scale:
             for j in range(now.coef.size):
                 coefs[point, j] = now.coef[j]
-            state["point"], state["n_idle"], state["cg_work"] = point + 1, 0, 0.0
+            state["point"], state["n_idle"], state["trial_work"] = point + 1, 0, 0.0
             state["best_gap"] = state["slack"] = np.inf
             continue
         n_iter[point] += 1

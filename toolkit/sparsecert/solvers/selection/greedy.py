@@ -9,7 +9,7 @@ from sparsecert.model.design import weighted_gram
 from sparsecert.solvers.selection.workbench import Model, Workbench
 
 # A column is refitted exactly if the score test gives it this share of the best gain, or ranks it this high.
-SCREEN_SHARE, ALWAYS_REFIT, MOST_REFITS = 0.25, 10, 300
+SCREEN_SHARE, ALWAYS_REFIT, MOST_REFITS = 0.25, 4, 300
 LOOK_AHEAD = 3
 NEGLIGIBLE = 1e-9
 
@@ -76,8 +76,9 @@ def _score_gains(bench: Workbench, model: Model, columns: np.ndarray) -> np.ndar
     ridge = bench.ridge * (columns >= bench.sample.n_free)
     values, vectors = np.linalg.eigh(weighted_gram(inside, second) + np.diag(ridge))
     kept = values > 1e-12 * values.max(initial=0.0)
-    basis = (inside @ (vectors[:, kept] / np.sqrt(values[kept]))) * second[:, None]
-    products = np.column_stack([first, basis]).T @ bench.block
+    basis = np.vstack([first, (vectors[:, kept] / np.sqrt(values[kept])).T @ inside.T])
+    basis[1:] *= second
+    products = basis @ bench.block
     own = bench.squares(second) + bench.ridge
     entries = bench.block.size * (6 if sparse.issparse(bench.block) else 1)
     bench.record["work"] += entries * (1.2 + 0.05 * columns.size) + 1e5
