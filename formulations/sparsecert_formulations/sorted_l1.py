@@ -8,7 +8,7 @@ import numpy as np
 from sparsecert_formulations.glm import Term
 
 MAX_SUM_LARGEST_ENTRIES = 250_000
-MAX_NETWORK_COLUMNS = 4096
+MAX_NETWORK_COLUMNS = 2048
 
 
 def by_sum_largest(coef: cp.Expression, lam: np.ndarray) -> Term:

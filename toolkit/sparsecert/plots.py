@@ -124,9 +124,10 @@ def convergence(
 ) -> Axes:
     """Each solver's objective above the reference's, by iterations allowed.
 
-    A solver is a name, or your own function of the problem and a number of iterations.
+    A solver is a name, or your own function of the problem and a number of iterations. With hundreds of
+    non-zeros the conic reference takes minutes; ``reference="auto"`` is quick, and certified too.
     """
-    ax, best, floor = _axes(ax), attempt(problem, reference, 1e-9).objective, 1e-12
+    ax, best, floor = _axes(ax), attempt(problem, reference).objective, 1e-12
     for solver in [solvers] if isinstance(solvers, str) or callable(solvers) else solvers:
         curve = {}
         for limit in np.unique(np.geomspace(1, max_iter, 25).astype(int)).tolist():

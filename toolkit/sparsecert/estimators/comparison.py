@@ -122,7 +122,7 @@ def _tuned_methods(family: str, X: Any, y: np.ndarray) -> tuple[dict[str, Any], 
     """The methods, and what there is to say about exact selection after trying it on one training fold."""
     names = [name for name in METHODS if family == "binomial" or name != "single-index"]
     methods = {name: PathCV(make_estimator(name, family)) for name in names}
-    node_work = 2 * X.shape[0] * min(X.shape[1], 100) + 2e4
+    node_work = X.shape[0] * (2 * min(X.shape[1], 100) + X.shape[1] / 20) + 2e4
 
     def is_proved(work: float, c: Any) -> bool:
         model = make_estimator("exact", family).set_params(c=c, max_iter=int(work / node_work) + 1)

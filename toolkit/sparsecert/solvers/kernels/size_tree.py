@@ -21,6 +21,7 @@ class SizeStack(NamedTuple):
     stop: np.ndarray
     coef: np.ndarray  # By depth and column: the relaxation's last point.
     lower: np.ndarray  # By depth.
+    entered: np.ndarray  # By depth: the work done before this node.
 
 
 @entry
@@ -44,7 +45,9 @@ def search_size_tree(
                 leaf.columns[k], leaf.coef[columns[k]] = columns[k], coef[columns[k]]
             try_model(D, leaf, B, chosen + left, stack.lower[depth], pen, threshold)
         elif spare > 0 and stack.lower[depth] < target:
-            if D.ridge > 0:
+            # With one column left to choose, stop relaxing once fitting them all would have cost no more.
+            fitting_all = spare * (1500 + D.y.size * (25 + 3 * chosen))
+            if D.ridge > 0 and (left > 1 or record["work"] - stack.entered[depth] < fitting_all):
                 allowed = columns[: stack.stop[depth]]
                 bound, stack.stop[depth] = relax(D, R, leaf, B, allowed, coef, chosen, left, target, is_root)
                 stack.lower[depth], branch = max(stack.lower[depth], bound), chosen
@@ -55,6 +58,7 @@ def search_size_tree(
                 columns[chosen], columns[branch] = columns[branch], columns[chosen]
             if stack.lower[depth] < target:
                 stack.stop[depth + 1], stack.lower[depth + 1] = stack.stop[depth], stack.lower[depth]
+                stack.entered[depth + 1] = record["work"]
                 depth, is_root = depth + 1, False
                 continue
         depth, is_root = depth - 1, False

@@ -140,7 +140,7 @@ class SizeTree(Tree):
             known = max(self._by_size[size], bench.least_loss)
             stack = SizeStack(
                 np.arange(bench.width, dtype=np.uint64), np.full(size + 1, bench.width),
-                np.zeros((size + 1, bench.width)), np.full(size + 1, known),
+                np.zeros((size + 1, bench.width)), np.full(size + 1, known), np.full(size + 1, bench.record["work"]),
             )  # fmt: skip
             stack.coef[0] = self.root_coef
             vectors = np.empty((4, bench.capacity))
