@@ -9,14 +9,14 @@ import warnings
 from pathlib import Path
 from statistics import median
 
-import convex
-import datasets
 import numpy as np
 import pandas as pd
-import peers
 from sklearn.metrics import log_loss
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold, cross_validate
 
+import convex
+import datasets
+import peers
 import sparsecert as sc
 
 SMALL_FIT = """
@@ -85,7 +85,8 @@ def interfaces():
             yield row | {what: 1e3 * seconds(*call, repeats=3) for what, call in calls.items()}
         with tempfile.TemporaryDirectory() as folder:
             frame.assign(y=y).to_csv(file := Path(folder) / "data.csv", index=False, float_format="%.5g")
-            command = f"from sparsecert.cli.main import main; assert not main(['fit', {str(file)!r}, '--target', 'y'])"
+            arguments = ["fit", str(file), "--target", "y"]
+            command = f"from sparsecert.cli.main import main; assert not main({arguments})"
             yield row | {"as": "CSV", "sparsecert fit": 1e3 * python(command, 1)}
 
 

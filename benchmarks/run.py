@@ -8,12 +8,12 @@ import argparse
 import sys
 from pathlib import Path
 
-import interfaces
 import pandas as pd
-import scale
 from scipy.stats import gmean
 
 import convex
+import interfaces
+import scale
 import selection
 
 SECTIONS = {

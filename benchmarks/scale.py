@@ -3,13 +3,13 @@
 import time
 import tracemalloc
 
-import datasets
 import numpy as np
-from interfaces import seconds
 from scipy import sparse
 from scipy.special import expit
 
+import datasets
 import sparsecert as sc
+from interfaces import seconds
 
 
 def sparse_data(n, d, entries):
@@ -30,7 +30,7 @@ def path_grid(X, y, depth):
 
 
 def large_problems():
-    """Memory is what NumPy allocates beyond the input and the result, touched or not, in copies of the input."""
+    """Memory is all that NumPy allocates beyond the input and the result, in copies of the input."""
     sc.SlopeClassifier().fit(*datasets.simulate(50, 30))
     makers = {
         "dense 1,000 × 200,000": (lambda: datasets.simulate(1000, 200_000), 0.01),

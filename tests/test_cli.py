@@ -60,13 +60,14 @@ def test_fit_says_what_it_did_and_writes_its_outputs(run, tmp_path):
         (CSV.replace(",", " , "), []),
         (CSV.replace("\n", ",\n"), []),
         (CSV.replace("Yes", "YES", 3).replace("North", "north", 5), []),
+        (CSV.replace("Yes", "Ｙｅｓ\u00a0", 3).replace("0.", "０.", 9), []),
         (TABLE.to_csv(index=False, na_rep="N/A"), []),
         (TABLE.to_csv(index=False, sep=";", decimal=",", na_rep=" "), ["--decimal", ","]),
         ("Report for May\n\n" + CSV, ["--skip-rows", "2"]),
         (CSV.encode("cp1252"), ["--encoding", "cp1252"]),
         (CSV.replace(",", "\t").encode("utf-16"), ["--encoding", "utf-16", "--sep", "tab"]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_ordinary_savings_give_the_same_result(run, content, options):
     assert run(content, *options)[:2] == run(CSV)[:2]

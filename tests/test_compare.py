@@ -58,6 +58,7 @@ def test_each_kind_of_column():
             "plan": ["Basic", " basic", "Basic", None] * (n // 4),
             "town": [f"town {k % 150}" for k in range(n)],
             "blank": np.nan,
+            "country": "Chile",
         }
     )
     preparation = Preparation(table)
@@ -65,6 +66,7 @@ def test_each_kind_of_column():
         "name",
         "customerID",
         "blank",
+        "country",
     ]
     assert preparation.X["charge"].head(3).tolist()[1:] == [1.5, 2]
     names = preparation.transformer().fit(preparation.X).get_feature_names_out().tolist()

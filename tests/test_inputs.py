@@ -1,6 +1,7 @@
 """Ordinary inputs that break other tools, through every estimator's fit, path and PathCV."""
 
 import _thread
+import signal
 import threading
 import warnings
 from functools import partial
@@ -299,9 +300,9 @@ def test_every_container_gives_the_same_fit_and_is_left_unchanged(model, tmp_pat
 @each([*CLASSIFIERS[:3], sc.SubsetClassifier(method="forward"), sc.LassoClassifier(relax=1.0)])
 def test_sparse_input_is_never_made_dense(model):
     rng = np.random.default_rng(0)
-    signal = rng.random((20_000, 1)) < 0.3  # A dense copy would take 80 GB.
-    X = sparse.hstack([signal, sparse.random_array((20_000, 500_000), density=2e-5, rng=rng)], format="csr")
-    assert clone(model).fit(X, signal[:, 0] ^ (rng.random(20_000) < 0.1)).support_[0]
+    cause = rng.random((20_000, 1)) < 0.3  # A dense copy would take 80 GB.
+    X = sparse.hstack([cause, sparse.random_array((20_000, 500_000), density=2e-5, rng=rng)], format="csr")
+    assert clone(model).fit(X, cause[:, 0] ^ (rng.random(20_000) < 0.1)).support_[0]
 
 
 @pytest.mark.parametrize(
@@ -309,6 +310,7 @@ def test_sparse_input_is_never_made_dense(model):
     [(sc.SubsetClassifier("aic", time_limit=60), (400, 150)), (sc.SlopeClassifier(1e-4, tol=0), (3000, 2000))],
 )
 def test_ctrl_c_interrupts_a_long_fit(model, shape):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with Ctrl-C ignored.
     X, y = simulate(*shape)
     with warnings.catch_warnings(action="ignore"):
         clone(model).fit(X[:, :5], y)  # Compiles.
@@ -332,6 +334,7 @@ def test_ctrl_c_interrupts_a_long_fit(model, shape):
             lambda: formulations.enumerate_subsets(np.ones((5, 3000)), np.ones(5), np.ones(3001)),
             "branch and bound",
         ),
+        (lambda: formulations.enumerate_subsets(sparse.eye_array(10**6), [], []), "branch and bound"),
         (lambda: sc.LassoClassifier(0.1, solver="clarabel").fit(*simulate(100_001, 3)), "solver='auto'"),
         (lambda: sc.LassoRegressor(alpha=0).fit(*simulate(3, 10_001)), "small positive penalty"),
         (lambda: sc.theory.shattered_set(10**8, 100), "vc_bounds"),

@@ -196,9 +196,14 @@ def test_forward_selection_equals_the_plain_greedy_loop(family):
 
 
 @pytest.mark.parametrize("ridge", [0.0, 1.0])
-def test_a_stopped_search_repeats_and_keeps_a_useful_valid_bound(ridge):
+def test_a_stopped_search_repeats_and_keeps_a_useful_valid_bound(ridge, monkeypatch):
+    def stopped_after(work):
+        with monkeypatch.context() as patch:
+            patch.setattr(search, "DEFAULT_WORK", work)
+            return search.select(problem, "auto", 1e-6)
+
     problem = sc.Problem(*simulate(300, 45, rho=0.5), penalty=sc.Complexity(1.8 * np.arange(46), ridge))
-    first, again, longer = (search.select(problem, "auto", 1e-6, work=work) for work in (2e7, 2e7, 6e7))
+    first, again, longer = map(stopped_after, (2e7, 2e7, 6e7))
     assert (first.status, first.lower_bound, first.n_iter) == ("work_limit", again.lower_bound, again.n_iter)
     assert 0.85 * first.objective < first.lower_bound < longer.lower_bound <= sc.solve(problem).objective
 

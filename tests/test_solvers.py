@@ -71,7 +71,7 @@ def test_path_keeps_the_order_of_its_grid():
     assert_allclose(path.objectives, separate, rtol=1e-6)
 
 
-@pytest.mark.parametrize("solver", ["auto", "fista"])
+@pytest.mark.parametrize("solver", ["auto", "fista", "clarabel", "scs"])
 def test_iteration_limit_is_reported_with_the_true_gap(solver):
     problem = BATTERY["binomial slope: correlated columns"]
     with pytest.warns(ConvergenceWarning, match="max_iter"):

@@ -10,6 +10,8 @@ from scipy.special import expit, xlogy
 
 from sparsecert_formulations.glm import penalized_glm
 
+MAX_ENTRIES = 20_000_000
+
 
 class Selected(NamedTuple):
     """A subset, its fit, and a lower bound on the objective of every subset."""
@@ -40,9 +42,14 @@ class Subsets:
     include: Any = ()
 
     def __post_init__(self) -> None:
+        n, d = np.shape(self.X)
+        if n * d > MAX_ENTRIES:
+            raise ValueError(
+                f"A dense reference on {n:,} × {d:,} data is past the limit of {MAX_ENTRIES:,} entries. "
+                "Use sparsecert's branch and bound."
+            )
         self.X = self.X.toarray() if sparse.issparse(self.X) else np.asarray(self.X, dtype=float)
         self.y, self.pen = np.asarray(self.y, dtype=float), np.asarray(self.pen, dtype=float)
-        n, d = self.X.shape
         self.sample_weight = np.ones(n) if self.sample_weight is None else np.asarray(self.sample_weight)
         self.offset = np.zeros(n) if self.offset is None else np.asarray(self.offset)
         self.penalty_factor = np.ones(d) if self.penalty_factor is None else np.asarray(self.penalty_factor)

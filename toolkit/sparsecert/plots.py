@@ -20,11 +20,12 @@ from sparsecert.solvers.api import as_point, attempt
 LONGEST_NAME = 40
 
 
-def path(path: Path | PathCV, ax: Axes | None = None, *, n_labels: int = 10) -> Axes:
-    """Standardized coefficients along a path, with the ``n_labels`` largest named. A ``PathCV`` adds its choice."""
-    ax, marked = _axes(ax), None
-    if isinstance(path, PathCV):
-        path, marked = path.path_, path.best_index_
+def path(source: Path | PathCV, ax: Axes | None = None, *, n_labels: int = 10) -> Axes:
+    """Standardized coefficients along a path, the ``n_labels`` largest named. A ``PathCV`` adds its choice."""
+    ax = _axes(ax)
+    path: Path = source if isinstance(source, Path) else source.path_
+    marked = getattr(source, "best_index_", None)
+    if marked is not None:
         ax.axvline(path.grid[marked], color="black", linestyle="--", linewidth=1)
     used = np.flatnonzero(path.coefs.any(axis=0))
     coefs = path.coefs[:, used] * (1 if path.column_sd is None else path.column_sd[used])

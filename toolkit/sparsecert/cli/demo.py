@@ -29,11 +29,8 @@ def demo() -> None:
     _beside_reference(model.problem(wide_train, y_train))
 
     subset = SubsetClassifier().fit(X_train, y_train)
-    print(
-        f"\nExact selection among all 2^{X.shape[1]} subsets of the original columns (c = {subset.c_:g}, ",
-        end="",
-    )
-    print(f"ridge = {subset.ridge_:g}) chose {subset.support_.sum()}:")
+    print(f"\nExact selection among all 2^{X.shape[1]} subsets of the original columns,")
+    print(f"at c = {subset.c_:g} and ridge = {subset.ridge_:g}, chose {subset.support_.sum()}:")
     _describe(subset, X_test, y_test)
 
 

@@ -1,6 +1,7 @@
 """Argument parsing, and turning every failure into one line."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show must not stop a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
@@ -57,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     table.add_argument("--cv", type=int, default=5, metavar="N", help="the number of folds (default: 5)")
     table.add_argument("--plot", type=Path, metavar="FILE", help="write a picture (.png, .pdf or .svg)")
-    table.add_argument("--sep", help="the separator, or 'tab'; giving it also reads large files faster")
+    table.add_argument("--sep", help="one character, or 'tab' (default: the header's , ; | or tab)")
     table.add_argument("--decimal", default=".", choices=".,", help="the decimal mark (default: .)")
     table.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
     table.add_argument("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")

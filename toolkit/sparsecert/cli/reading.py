@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
-from sparsecert.estimators.preparation import UnreadableNumberError, tidy
+from sparsecert.estimators.preparation import UnreadableNumberError, fold, tidy
 from sparsecert.model import checks
 
 LAYOUT_HINT = "If a title stands above the header, give --skip-rows; for another separator, give --sep."
@@ -35,7 +35,10 @@ def read_table(options: Namespace) -> Table:
     except UnreadableNumberError as error:
         other = "," if options.decimal == "." else "."
         if re.fullmatch(rf"[-+]?\d*{re.escape(other)}\d+([eE][-+]?\d+)?", error.value):
-            raise ValueError(f"{error} If {other!r} is the decimal mark, give --decimal '{other}'.") from error
+            raise ValueError(
+                f"{error} If {other!r} is the decimal mark, give --decimal '{other}'; "
+                "if it separates thousands, save the numbers without it."
+            ) from error
         raise ValueError(f"{error} Correct it, or leave the column out with --drop.") from error
     table = table.loc[:, ~(table.columns.str.startswith("Unnamed: ") & table.isna().all())]
     if not table[target].count():
@@ -47,6 +50,8 @@ def read_table(options: Namespace) -> Table:
 def _read(options: Namespace) -> pd.DataFrame:
     file, suffix = options.file, options.file.suffix.lower()
     checks.count(options.skip_rows, "--skip-rows")
+    if options.sep not in (None, "tab", r"\t") and len(options.sep.encode()) != 1:
+        raise ValueError(f"--sep must be one ASCII character or 'tab', not {options.sep!r}.")
     if not file.is_file():
         raise ValueError(f"{file} is not a file.")
     # Missing values and decimal commas are left to tidy(), which neither takes the label "None" for a gap
@@ -61,12 +66,9 @@ def _read(options: Namespace) -> pd.DataFrame:
             if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
                 return pd.read_excel(file, skiprows=options.skip_rows, **cells)
             text = file.read_text(options.encoding).split("\n", options.skip_rows)[-1]
-            text = re.sub(r"\A([,;\t ]*(\n|\Z))+", "", text)  # pandas takes the separator from the first row.
-            sep = "\t" if options.sep in ("tab", r"\t") else options.sep or (None if text else ",")
-            engine = "c" if sep and len(sep) == 1 else "python"
-            return pd.read_csv(
-                StringIO(text), sep=sep, engine=engine, index_col=False, skipinitialspace=True, **cells
-            )
+            text = re.sub(r"\A([,;\t ]*(\n|\Z))+", "", text)  # A row of blank cells is no header.
+            sep = "\t" if options.sep in ("tab", r"\t") else options.sep or _separator(text)
+            return pd.read_csv(StringIO(text), sep=sep, index_col=False, skipinitialspace=True, **cells)
     except UnicodeError as error:
         raise ValueError(
             f"{file} is not {options.encoding} text. Give --encoding, such as cp1252 or utf-16."
@@ -84,11 +86,16 @@ def _read(options: Namespace) -> pd.DataFrame:
         raise ValueError(f"{file} could not be read as a {suffix or 'text'} file: {error}") from error
 
 
+def _separator(text: str) -> str:
+    # pandas makes this very call for sep=None, but then reads with its Python engine, several times slower.
+    return csv.Sniffer().sniff(text.partition("\n")[0] or ",", ",;\t|").delimiter
+
+
 def _find_column(table: pd.DataFrame, name: str, option: str) -> str:
-    """The column of that name or, failing that, the only one that differs from it in letter case alone."""
+    """The column of that name or, failing that, the only one that differs from it in case or spacing alone."""
     if name.strip() in table.columns:
         return name.strip()
-    similar = [column for column in table.columns if column.casefold() == name.strip().casefold()]
+    similar = [column for column in table.columns if fold(column) == fold(name)]
     if len(similar) == 1:
         return similar[0]
     header = ", ".join(repr(column[:40]) for column in table.columns[:8]) + ", ..." * (table.shape[1] > 8)

@@ -28,6 +28,7 @@ def fit_command(options: Namespace) -> None:
         if options.method != "exact":
             raise ValueError("--time-limit is for --method exact.")
         estimator.set_params(time_limit=options.time_limit)
+    parameter = estimator.path_parameter
     estimator = PathCV(estimator) if options.tune else estimator
     scores = compare(
         preparation.X[is_known], y, family=family, estimators={options.method: estimator}, cv=options.cv
@@ -40,10 +41,8 @@ def fit_command(options: Namespace) -> None:
     model = estimator.fit(X[is_known], y)
     summary = model.summary()
     summary["feature"] = names[summary.index]
-    parameter = getattr(model, "best_estimator_", model).path_parameter
-    print(
-        f"\n{options.method}, {parameter} = {getattr(model, parameter + '_'):.4g}: {len(summary)} of {names.size} features"
-    )
+    value = getattr(model, f"{parameter}_")
+    print(f"\n{options.method}, {parameter} = {value:.4g}: {len(summary)} of {names.size} features")
     intercept = pd.DataFrame(
         {"feature": "(intercept)", "coefficient": np.ravel(model.intercept_), "cluster": 0}
     )

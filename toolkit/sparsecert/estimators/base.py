@@ -55,8 +55,8 @@ class CertifiedModel(BaseEstimator, ABC):
         fitted.gap_, fitted.status_ = float(solution.gap), solution.status
         fitted.n_iter_ = max(int(solution.n_iter), 1)
         warn_unless_optimal([solution])
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(fitted))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(fitted.__dict__)
         return self
 
     def problem(
@@ -128,15 +128,15 @@ class CertifiedModel(BaseEstimator, ABC):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _blank(self) -> Self:
         """An unfitted twin. Unlike a clone, it shares the parameters' very objects."""
         return type(self)(**self.get_params(deep=False))
 
     def _named_path(self, data: Data, grid: np.ndarray | None) -> Path:
-        labels = {"parameter": self.path_parameter, "feature_names": getattr(self, "feature_names_in_", None)}
-        return replace(self._path(data, grid), column_sd=data.design.sd, **labels)
+        path, names = self._path(data, grid), getattr(self, "feature_names_in_", None)
+        return replace(path, parameter=self.path_parameter, feature_names=names, column_sd=data.design.sd)
 
     def _takes_bare_array(self) -> bool:
         """Whether no parameter refers to columns by name."""
@@ -163,7 +163,9 @@ class CertifiedModel(BaseEstimator, ABC):
         self.coef_, self.intercept_ = coef, float(intercept)
 
     def _checked(self, X: Any) -> Any:
-        array = check_array(unframed(X), ["csr", "csc"], dtype=[np.float64, np.float32], input_name="X", estimator=self)
+        array = check_array(
+            unframed(X), ["csr", "csc"], dtype=[np.float64, np.float32], input_name="X", estimator=self
+        )
         validate_data(self, X, reset=False, skip_check_array=True)
         return array
 
@@ -278,7 +280,7 @@ class Regressor(RegressorMixin, CertifiedModel):
         return tags
 
 
-def as_target(y: ArrayLike) -> np.ndarray:
+def as_target(y: Any) -> np.ndarray:
     """``y`` as a vector without missing values."""
     # scikit-learn would turn pandas' nullable integers and booleans into floats.
     y = y.to_numpy() if isinstance(y, pd.Series) else y

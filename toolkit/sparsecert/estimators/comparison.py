@@ -74,7 +74,8 @@ def compare(
     y = as_target(y)
     y = (y == two_classes(y)[1]).astype(int) if is_classification else checks.vector(y, "y")
     check_consistent_length(X, y)
-    preparation, notes = Preparation(X), []
+    preparation = Preparation(X)
+    notes: list[str] = []
     folds = make_folds(cv, preparation.X, y, is_classification, groups, random_state)
     with _expected_warnings_ignored():
         parts = [_prepare(preparation, y, fold, is_classification, groups, random_state) for fold in folds]

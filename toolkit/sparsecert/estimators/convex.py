@@ -61,9 +61,8 @@ class ConvexModel(CertifiedModel):
 
     def _solve(self, data: Data) -> Solution:
         problem, start = self._state(data)
-        is_plain = (
-            self.solver == "auto" and self.max_iter is None
-        )  # Else the user asked for that solver's work.
+        # A user who names a solver or limits it wants to see that solver's own work, from a cold start.
+        is_plain = self.solver == "auto" and self.max_iter is None
         solution = attempt(problem, self.solver, self.tol, self.max_iter, start if is_plain else None)
         self._cluster_ranks = cluster_ranks(problem, solution.coef)
         coef, intercept = self._finish(problem, solution.coef, solution.intercept)

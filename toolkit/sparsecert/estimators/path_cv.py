@@ -26,8 +26,9 @@ from sparsecert.solvers.api import warn_unless_optimal
 
 MAX_EXTENSIONS = 2
 _FROM_BEST_ESTIMATOR = (
-    "classes_", "coef_", "intercept_", "support_", "feature_importances_", "n_features_in_", "feature_names_in_",
-    "objective_", "lower_bound_", "gap_", "status_", "alpha_", "radius_", "c_", "direction_",
+    "classes_", "coef_", "intercept_", "support_", "feature_importances_", "n_features_in_",
+    "feature_names_in_", "objective_", "lower_bound_", "gap_", "status_", "alpha_", "radius_", "c_",
+    "direction_",
 )  # fmt: skip
 
 
@@ -194,10 +195,14 @@ def _score_fold(
     estimator: CertifiedModel, scoring: Any, rows: tuple, fold: Fold, grid: np.ndarray
 ) -> tuple[np.ndarray, list[Solution]]:
     """A fold's scores and its unproved fits, which are returned because a worker's warnings get lost."""
-    train, test = ([None if part is None else _safe_indexing(part, side) for part in rows] for side in fold)
+    train, test = (_take_rows(rows, side) for side in fold)
     model = estimator._blank()
     path = model._path(model._prepare(*train), grid)
     return score_path(model, path, scoring, *test), [replace(fit, coef=np.empty(0)) for fit in path.unproved()]
+
+
+def _take_rows(parts: tuple, rows: np.ndarray) -> list:
+    return [None if part is None else _safe_indexing(part, rows) for part in parts]
 
 
 def _scored_folds(scores: np.ndarray) -> np.ndarray:

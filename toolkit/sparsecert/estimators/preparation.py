@@ -1,6 +1,7 @@
 """Turning a table with text columns and missing values into numbers."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,15 @@ class UnreadableNumberError(ValueError):
         self.value = value
 
 
+def fold(text: str) -> str:
+    """One spelling for texts that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def tidy(table: pd.DataFrame, decimal: str = ".") -> pd.DataFrame:
     """Make each column float or text, with NaN where it is missing. This learns nothing from the rows.
 
-    Spaces around cells go. Text that differs only in letter case takes its commonest spelling.
+    Spaces around cells go. Texts that ``fold`` makes equal take their commonest spelling.
     """
     table = table.rename(columns=str)
     if table.columns.has_duplicates:
@@ -47,11 +53,11 @@ def _tidy_column(column: pd.Series, decimal: str) -> pd.Series:
     codes, values = pd.factorize(column)  # Each distinct value is looked at once.
     counts = np.bincount(codes[codes >= 0], minlength=len(values))
     text = pd.Series([str(value).strip() for value in values], dtype=object)
-    folded = text.str.casefold()
+    folded = text.map(fold).astype(object)
     is_given = ~folded.isin(_MISSING)
     is_candidate = is_given & ~folded.isin(_MISSING_NUMBER)
     # Swapping the marks makes a point unreadable where the decimal mark is a comma.
-    swapped = text.str.translate({ord(decimal): ".", ord("."): decimal})
+    swapped = folded.str.translate({ord(decimal): ".", ord("."): decimal})
     cleaned = pd.to_numeric(swapped.where([isinstance(value, str) for value in values], text), errors="coerce")
     is_unread = is_candidate & cleaned.isna()
     is_labels = isinstance(column.dtype, pd.CategoricalDtype)
@@ -90,7 +96,7 @@ class Preparation:
         self.notes |= {name: _describe_text(table[name]) for name in table.columns[is_text]}
         is_kept = np.array([not note.startswith("left out") for note in self.notes.values()], bool)
         if not is_kept.any():
-            raise ValueError("No column is left to predict from: all are empty or identifiers.")
+            raise ValueError("No column is left to predict from: all are empty, constant or identifiers.")
         self._text = table.columns[is_text & is_kept].tolist()
         self.X = table.loc[:, is_kept].fillna(dict.fromkeys(self._text, MISSING_LEVEL))
         n_indicators = sum(min(self.X[name].nunique(), MAX_LEVELS) for name in self._text)
@@ -142,6 +148,8 @@ def _describe_text(column: pd.Series) -> str:
     levels, given = column.nunique(), column.count()
     if levels >= 10 and levels > (0.5 if levels > MAX_LEVELS else 0.9) * given:
         return f"left out: it identifies rows ({levels:,} distinct values)"
+    if levels == 1 and given == column.size:
+        return "left out: it has a single value"
     note = f"text; indicators for {levels:,} values"
     note += f", of which the rarest {levels - MAX_LEVELS + 1:,} share one" * (levels > MAX_LEVELS)
     return note + f"; {column.size - given:,} missing, as a value of their own" * int(given < column.size)

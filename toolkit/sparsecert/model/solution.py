@@ -107,13 +107,12 @@ class Path:
     def join(self, further: Self) -> Self:
         """This path followed by another."""
         names = "grid", *_COLUMNS
-        return replace(
-            self, **{name: np.concatenate([getattr(self, name), getattr(further, name)]) for name in names}
-        )
+        joined: dict = {name: np.concatenate([getattr(self, name), getattr(further, name)]) for name in names}
+        return replace(self, **joined)
 
     def unproved(self) -> list[Solution]:
         """The solutions whose status is not "optimal"."""
-        return [self[k] for k in np.flatnonzero(self.statuses != "optimal")]
+        return [self[k] for k in np.flatnonzero(self.statuses != "optimal").tolist()]
 
     def __len__(self) -> int:
         return self.grid.size

@@ -1,5 +1,6 @@
 """``solve``, ``solve_path`` and ``certify``."""
 
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -124,8 +125,7 @@ def attempt(
     """``solve`` without the warning, for callers that report the status themselves."""
     _check(problem, solver, tol, max_iter, time_limit)
     if callable(solver) or solver in SELECTION_REFERENCES:
-        point = find_point(problem, solver, time_limit)
-        solution = Solution.judged(*point, certify(problem, *point, time_limit=time_limit), tol)
+        solution = _judge_outsider(problem, solver, tol, time_limit)
     elif isinstance(problem.penalty, Complexity):
         coef = None if start is None else problem.point(start.coef)[0]
         solution = search.select(problem, solver, tol, max_iter, time_limit, coef, progress)
@@ -136,13 +136,18 @@ def attempt(
     return solution
 
 
-def find_point(problem: Problem, solver: Solver, time_limit: float | None = None) -> tuple[np.ndarray, float]:
-    """The point that a callable or a selection reference returns, validated but not yet certified."""
-    if not callable(solver):
+def _judge_outsider(problem: Problem, solver: Solver, tol: float, time_limit: float | None) -> Solution:
+    """Certify the point of a callable or of a selection reference."""
+    started = time.perf_counter()
+    if callable(solver):
+        point = as_point(problem, solver(problem))
+    else:
         from sparsecert.solvers.selection.reference import solve_reference
 
-        return solve_reference(problem, solver, time_limit)
-    return as_point(problem, solver(problem))
+        point = solve_reference(problem, solver, time_limit)
+    solution = Solution.judged(*point, certify(problem, *point, time_limit=time_limit), tol)
+    is_late = time_limit is not None and time.perf_counter() - started >= time_limit
+    return replace(solution, status="time_limit") if is_late and solution.status == "inaccurate" else solution
 
 
 def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:

@@ -20,18 +20,16 @@ def solve_convex(
         return fast_path(problem, np.ones(1), tol, max_iter, start)[0]
     if solver in ("auto", "fista"):
         limit = max_iter or fista.MAX_ITER
-        coef, intercept, n_iter = fista.fista(problem, *_start(problem, start), tol, limit)
-        solution = replace(_judge(problem, coef, intercept, tol), n_iter=n_iter)
-        is_cut_short = solution.status != "optimal" and n_iter == limit
-        return replace(solution, status="iteration_limit") if is_cut_short else solution
+        return _judge(problem, *fista.fista(problem, *_start(problem, start), tol, limit), tol, limit)
 
     from sparsecert.solvers.reference import solve_reference
 
-    solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol)
+    solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol, max_iter)
     if solution.status != "optimal":
         return solution
     # Conic solvers give no exact zeros or ties. One proximal step from their optimum does.
-    snapped = _judge(problem, *fista.fista(problem, *_start(problem, solution), tol, 1)[:2], tol)
+    coef, intercept, _ = fista.fista(problem, *_start(problem, solution), tol, 1)
+    snapped = _judge(problem, coef, intercept, solution.n_iter, tol, None)
     return snapped if snapped.status == "optimal" else solution
 
 
@@ -42,8 +40,12 @@ def fast_path(
     return newton.newton_path(problem, grid, *_start(problem, start), tol, max_iter or newton.MAX_ITER)
 
 
-def _judge(problem: Problem, coef: np.ndarray, intercept: float, tol: float) -> Solution:
-    return Solution.judged(coef, intercept, Certifier(problem).certify(coef, intercept), tol)
+def _judge(
+    problem: Problem, coef: np.ndarray, intercept: float, n_iter: int, tol: float, max_iter: int | None
+) -> Solution:
+    solution = Solution.judged(coef, intercept, Certifier(problem).certify(coef, intercept), tol)
+    is_cut_short = solution.status == "inaccurate" and max_iter is not None and n_iter >= max_iter
+    return replace(solution, status="iteration_limit" if is_cut_short else solution.status, n_iter=n_iter)
 
 
 def _start(problem: Problem, start: Solution | None) -> tuple[np.ndarray, float]:

@@ -35,7 +35,7 @@ def newton_path(
     lam = _weights(penalty, candidates.size)
     path = Path.empty(strengths, coef.size)
     # A last Newton step is cheap beside a cold start, and makes single fits repeat to many digits.
-    aim = tol * (0.5 if strengths.size > 1 else 1e-4)
+    polish = 1.0 if strengths.size > 1 else 2e-4
 
     priority = np.abs(data.design.tdot(data.derivatives(data.predictor(coef, level))[0]) * certifier.scale)
     restricted, done, least, tightenings = None, 0, 0, 0
@@ -46,7 +46,7 @@ def newton_path(
             restricted = Restricted(problem, lam, chosen, coef, level)
         stretch = _stretch(strengths[done:], problem, chosen.size == candidates.size)
         budget = max(max_iter - path.n_iters[done], 1)
-        coefs, levels, eta, n_iter = restricted.solve(stretch, aim / 100**tightenings, budget)
+        coefs, levels, eta, n_iter = restricted.solve(stretch, tol / 2 / 100**tightenings, polish, budget)
 
         lower, pull = certifier.bounds(eta, coefs[:, : problem.free.size], stretch)
         objective = data.loss(eta)

@@ -1,5 +1,6 @@
 """The adapter from a convex ``Problem`` to its CVXPY formulation. Importing it loads CVXPY."""
 
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -20,8 +21,8 @@ _RETRIES: dict[str, list[dict[str, Any]]] = {
 
 def solve_reference(
     problem: Problem, solver: str, tol: float, max_iter: int | None
-) -> tuple[np.ndarray, float]:
-    """Return the best feasible point that ``solver`` finds for the problem's formulation."""
+) -> tuple[np.ndarray, float, int]:
+    """Return the best feasible point that ``solver`` finds, and the iterations that its last model took."""
     n, entries = problem.data.weight.size, problem.X.size
     if n > MAX_ROWS or entries > MAX_ENTRIES:
         raise ValueError(
@@ -34,20 +35,20 @@ def solve_reference(
     certifier, found = Certifier(problem), []
     for settings in [{}, *_RETRIES.get(solver, [])]:
         try:
-            point = _solve(problem, solver, settings | limit)
+            answer = _solve(problem, solver, settings | limit)
         except cp.SolverError as error:
             failure = error
             continue
-        certificate = certifier.certify(*point)
+        certificate = certifier.certify(*answer[:2])
         if certificate.gap <= tol:
-            return point
-        found.append((certificate.objective, point))
+            return answer
+        found.append((certificate.objective, answer))
     if not found:
         raise RuntimeError(f"The reference solver {solver!r} found no point for {problem!r}.") from failure
     return min(found, key=lambda attempt: attempt[0])[1]
 
 
-def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.ndarray, float]:
+def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.ndarray, float, int]:
     """Solve in units where columns, response and objective are all of moderate size, as conic solvers need."""
     data, penalty = problem.data, problem.penalty
     builtin = families.is_builtin(data.family) and penalties.is_builtin(penalty)
@@ -68,18 +69,25 @@ def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.
         "signs": problem.signs,
     }
     y = data.response / y_unit
+    models: list[cp.Problem] = []
     if builtin:
         typical = np.median(factor[factor > 0]) if factor.any() else 1.0
-        formulation, size, form = _formulation(penalty, typical, loss_unit)
+        formulation, size = _formulation(penalty, typical, loss_unit)
+
+        def state(*arguments: Any, **keywords: Any) -> cp.Problem:
+            models[:] = [formulation(*arguments, **keywords)]
+            return models[0]
+
         coef, level = formulations.solve_by_working_set(
-            formulation, X, y, size, data.family.name,
-            solver=solver, settings=settings, penalty_factor=factor / typical, **options, **form,
+            state, X, y, size, data.family.name,
+            solver=solver, settings=settings, penalty_factor=factor / typical, **options,
         )  # fmt: skip
     else:
         family = data.family.name if families.is_builtin(data.family) else data.family.expression
         model = formulations.penalized_glm(
             X, y, lambda b: _term(penalty, b, loss_unit), family, penalty_factor=factor, **options
         )
+        models.append(model)
         coef, level = formulations.run(model, solver, **settings)
 
     level = (level + uncentred @ coef) * y_unit + data.null_level
@@ -87,16 +95,16 @@ def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.
     factor = problem.penalty_factor[problem.penalized]
     if not np.isfinite(penalty.value(factor * coef[problem.penalized])):  # Just outside a constraint.
         coef[problem.penalized] = penalty.prox(factor * coef[problem.penalized], 1e-12) / factor
-    return coef, data.intercept(coef, level)
+    return coef, data.intercept(coef, level), int(models[0].solver_stats.num_iters or 0)
 
 
-def _formulation(penalty: Any, factor: float, loss_unit: float) -> tuple[Any, Any, dict[str, str]]:
+def _formulation(penalty: Any, factor: float, loss_unit: float) -> tuple[Any, Any]:
     """A built-in penalty's formulation and its weights or radius, with a common factor moved into them."""
     if isinstance(penalty, penalties.L1Ball):
-        return formulations.constrained, penalty.radius / factor, {}
+        return formulations.constrained, penalty.radius / factor
     if isinstance(penalty, penalties.L1):
-        return formulations.lasso, penalty.lam * factor / loss_unit, {}
-    return formulations.slope, penalty.lam * factor / loss_unit, {"form": "network"}
+        return formulations.lasso, penalty.lam * factor / loss_unit
+    return partial(formulations.slope, form="network"), penalty.lam * factor / loss_unit
 
 
 def _term(penalty: Any, coef: cp.Expression, loss_unit: float) -> tuple[Any, list]:

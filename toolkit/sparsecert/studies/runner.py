@@ -58,7 +58,7 @@ def monte_carlo(
 def plot_study(
     table: pd.DataFrame, x: str, by: str | list[str] = "estimator", ax: Any = None, **axes: Any
 ) -> Any:
-    """Means against ``x`` with one standard error, a line for each value of ``by``. ``axes`` go to ``ax.set``."""
+    """Means against ``x`` with a standard error, a line for each ``by``. ``axes`` go to ``ax.set``."""
     import matplotlib.pyplot as plt
 
     ax = plt.subplots(layout="constrained")[1] if ax is None else ax

@@ -87,7 +87,7 @@ def random_design_excess_rate(
 def glm_slope_kl_bound(
     n: int, d: int, d0: int, L: float, U: float, kappa: float, c0: float = 2.0, A: float = GLM_A
 ) -> Bound:
-    """Theorem 8: the same for a GLM whose variance function lies between ``L`` and ``U``. Poisson's does not."""
+    """Theorem 8: the same for a GLM whose variance lies between ``L`` and ``U``. Poisson's does not."""
     checks.number(A, "A", minimum=GLM_A)
     if not 0 < L <= U < np.inf:
         raise ValueError(f"Theorem 8 needs 0 < L <= U < infinity, not L = {L} and U = {U}.")

@@ -70,7 +70,7 @@ class WorstCaseDesign:
 
     @property
     def minimax_risk(self) -> float:
-        """Derived: the least worst-case excess risk over all signs. A majority vote at each point attains it."""
+        """Derived: the least worst-case excess risk over all signs. A majority vote attains it."""
         m, p = self.repeats, 0.5 + self.h
         wrong = binom.cdf((m - 1) // 2, m, p) + (m % 2 == 0) * binom.pmf(m // 2, m, p) / 2
         return float(2 * self.h * (m @ wrong) / m.sum())

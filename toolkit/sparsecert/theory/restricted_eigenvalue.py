@@ -1,9 +1,9 @@
 """The weighted restricted eigenvalue (WRE) constant of a design."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.signal import unit_impulse
 from sklearn.utils import check_array
 
 from sparsecert.model.penalties import SortedL1
@@ -29,7 +29,7 @@ class WRE(NamedTuple):
         return True if self.lower > ROUNDING else False if self.upper <= ROUNDING else None
 
 
-def wre_constant(X: ArrayLike, d0: int, c0: float = 2.0, *, n_starts: int = 5, seed: int = 0) -> WRE:
+def wre_constant(X: Any, d0: int, c0: float = 2.0, *, n_starts: int = 5, seed: int = 0) -> WRE:
     """Bracket ``kappa``, the least ``||Xu|| / ||u||`` over the cone, after scaling columns to unit norm.
 
     The cone holds the u with ``sum_j w_j |u|_(j) <= (1 + c0) ||u|| sqrt(sum_{j <= d0} w_j²)``. It is not
@@ -54,8 +54,8 @@ def wre_constant(X: ArrayLike, d0: int, c0: float = 2.0, *, n_starts: int = 5, s
         u = u - directions.T @ (directions @ u) if d > n else directions[-1]
         return u / (np.linalg.norm(u) or 1.0)
 
-    found = [np.eye(1, d, np.argmin(np.linalg.norm(X, axis=0)))[0]]
-    for start in [flatten(rng.normal(size=d)), *rng.normal(size=(n_starts - 1, d)) ** 3]:
+    found = [unit_impulse(d, np.argmin(np.linalg.norm(X, axis=0)))]
+    for start in [flatten(rng.standard_normal((d,))), *rng.normal(size=(n_starts - 1, d)) ** 3]:
         u = previous = _enter_cone(norm, width, start)
         for _ in range(STEPS):
             ahead = u + 0.8 * (u - previous)
@@ -80,7 +80,7 @@ def _enter_cone(norm: SortedL1, width: float, u: np.ndarray) -> np.ndarray:
     u = u / (np.linalg.norm(u) or 1.0)
     if norm.value(u) <= width:
         return u
-    low, high, best = 0.0, norm.dual_norm(u), np.eye(1, u.size, np.argmax(np.abs(u)))[0]
+    low, high, best = 0.0, norm.dual_norm(u), unit_impulse(u.size, np.argmax(np.abs(u)))
     for _ in range(20):
         shrunk = norm.prox(u, step := (low + high) / 2)
         shrunk /= np.linalg.norm(shrunk)

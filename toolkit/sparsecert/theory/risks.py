@@ -1,6 +1,6 @@
 """Risks of a fitted logistic model. A logit of exactly zero predicts class 0, as in scikit-learn."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ def kl_risk(true_logits: ArrayLike, fitted_logits: ArrayLike) -> float:
 
 
 def excess_risk(true_logits: ArrayLike, fitted_logits: ArrayLike) -> float:
-    """Misclassification risk above the Bayes classifier's on a fixed design: ``mean(|2p - 1| [wrong side])``."""
+    """Misclassification above the Bayes classifier's on a fixed design: ``mean(|2p - 1| [wrong side])``."""
     t, u = _pair(true_logits, fitted_logits, "true_logits", "fitted_logits")
     return float(np.mean(np.abs(np.tanh(t / 2)) * ((t > 0) != (u > 0))))
 
@@ -66,7 +66,7 @@ class Decomposition(NamedTuple):
 
 
 def risk_decomposition(
-    X: ArrayLike, true_logits: ArrayLike, coef: ArrayLike, *, time_limit: float = 30.0
+    X: Any, true_logits: ArrayLike, coef: ArrayLike, *, time_limit: float = 30.0
 ) -> Decomposition:
     """Equation (12): split the excess risk of ``sign(X coef)`` at the best linear classifier on this design.
 

@@ -126,7 +126,7 @@ def _solve_model(
     strength: float,
     enough: float,
 ) -> float:
-    """Move the pattern towards the quadratic model's minimum, unless the gap is ``enough``. Returns that gap."""
+    """Move the pattern towards the model's minimum, unless the gap is ``enough``. Returns that gap."""
     n, w = now.eta.size, now.coef.size
     excess, pull = S.by_column[2], S.by_column[13]
     mass = centre = square = first_gap = 0.0
@@ -216,13 +216,14 @@ def advance(
     progress: np.ndarray,
     strengths: np.ndarray,
     tol: float,
+    polish: float,
     max_iter: int,
     coefs: np.ndarray,
     n_iter: np.ndarray,
 ) -> None:
     """Solve at each of ``strengths`` in turn, into ``coefs``, until done or a share of work is spent.
 
-    Call it again to go on.
+    Call it again to go on. While the atoms are few, so that steps are cheap, the aim is ``polish * tol``.
     """
     state = progress[0]
     state["work"], state["loss"] = (
@@ -236,10 +237,10 @@ def advance(
             state["has_gradient"] = True
         price = 0.0 if task.is_ball else strength
         scale = max(state["loss"] + price * state["cost"], task.gap_floor)
-        gap = 0.0
+        gap, enough = 0.0, tol * scale * (polish if state["n_atoms"] <= ALWAYS_FACTOR else 1.0)
         if n_iter[point] < max_iter and state["n_idle"] < MAX_IDLE:
-            gap = _solve_model(X, task, H, P, S, now, state, strength, tol * scale)
-        if gap <= tol * scale:
+            gap = _solve_model(X, task, H, P, S, now, state, strength, enough)
+        if gap <= enough:
             for j in range(now.coef.size):
                 coefs[point, j] = now.coef[j]
             state["point"], state["n_idle"], state["trial_work"] = point + 1, 0, 0.0

@@ -62,7 +62,10 @@ class Scratch(NamedTuple):
 PROGRESS = np.dtype(
     [
         *[(name, np.int64) for name in ("point", "n_atoms", "n_factored", "n_idle")],
-        *[(name, np.float64) for name in ("loss", "cost", "slack", "best_gap", "work", "waste", "trial_work", "trial_limit")],
+        *[
+            (name, np.float64)
+            for name in ("loss", "cost", "slack", "best_gap", "work", "waste", "trial_work", "trial_limit")
+        ],
         *[(name, np.bool_) for name in ("has_gradient", "has_hessian", "prefer_factor", "on_pattern")],
     ],
     align=True,

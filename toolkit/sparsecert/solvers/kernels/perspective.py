@@ -52,7 +52,7 @@ def _largest_pulls(pull: np.ndarray, columns: np.ndarray, out: np.ndarray) -> No
 
 @kernel
 def _knee(point: np.ndarray, left: int) -> tuple[float, int]:
-    """The magnitude from which a coefficient takes a whole share, and how many shares the smaller ones split."""
+    """The magnitude from which a coefficient takes a whole share, and how many shares the others split."""
     knee, shares = np.inf, left
     for _ in range(left + 1):
         whole, rest = 0, 0.0
@@ -107,8 +107,8 @@ def _descend_coordinates(D: Sample, R: Relaxation, w: int, n_forced: int, left: 
 
 @kernel
 def relax(
-    D: Sample, R: Relaxation, free: Fit, B: Bench, columns: np.ndarray, coef: np.ndarray, n_forced: int, left: int,
-    target: float, is_root: bool,
+    D: Sample, R: Relaxation, free: Fit, B: Bench, columns: np.ndarray, coef: np.ndarray, n_forced: int,
+    left: int, target: float, is_root: bool,
 ) -> tuple[float, int]:  # fmt: skip
     """Bound the models made of ``columns[:n_forced]`` and ``left`` of the others, improving ``coef``.
 

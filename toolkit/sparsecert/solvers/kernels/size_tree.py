@@ -15,7 +15,7 @@ from sparsecert.solvers.kernels.subset_state import Bench, Fit, Sample
 
 
 class SizeStack(NamedTuple):
-    """The fixed and chosen columns come first in ``columns``, and the allowed ones run up to ``stop[depth]``."""
+    """``columns`` starts with the fixed and chosen ones, and the allowed ones run up to ``stop[depth]``."""
 
     columns: np.ndarray
     stop: np.ndarray

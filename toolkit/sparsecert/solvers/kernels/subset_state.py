@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.solvers.kernels.columns import Columns
+from sparsecert.solvers.kernels.columns import CHUNK_ROWS, Columns
 
 
 class Sample(NamedTuple):
@@ -67,3 +67,12 @@ RECORD = np.dtype(
     ],
     align=True,
 )
+
+
+def new_bench(n: int, width: int, capacity: int) -> Bench:
+    """Memory for ``n`` rows, ``width`` columns and models on up to ``capacity`` of them."""
+    record = np.zeros(1, RECORD)
+    record["objective"] = record["unresolved"] = np.inf
+    by_row, by_column = np.zeros((6, n)), np.ones((3, width + 1))
+    spare, ends, sums = np.empty(capacity), np.arange(1, capacity + 1), np.zeros((capacity + 4, CHUNK_ROWS))
+    return Bench._make([*by_row, *by_column, spare, ends, sums, np.zeros(capacity, np.uint64), record])

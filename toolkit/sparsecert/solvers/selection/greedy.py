@@ -59,7 +59,7 @@ def _add_best(bench: Workbench, model: Model) -> Model:
     columns = bench.with_fixed(model.chosen)
     gain = _score_gains(bench, model, columns)
     gain[columns] = -np.inf
-    count = max(np.count_nonzero(gain > SCREEN_SHARE * gain.max()), ALWAYS_REFIT)
+    count = max(int(np.count_nonzero(gain > SCREEN_SHARE * gain.max())), ALWAYS_REFIT)
     count = min(count, MOST_REFITS, gain.size - columns.size)
     promising = np.sort(np.argpartition(gain, -count)[-count:])
     # In single precision duplicates tie, and the first is chosen on every machine.

@@ -24,14 +24,9 @@ LEADER_SHARE = 6.0  # How many times more work the tree with the better bound ge
 class Budget:
     """Limits on the search. A ``time_limit`` or a limit on nodes replaces the default amount of work."""
 
-    def __init__(self, bench: Workbench, max_nodes: int | None, time_limit: float | None, work: float) -> None:
-        self._record, self._max_nodes, self._time_limit, self._work = (
-            bench.record,
-            max_nodes,
-            time_limit,
-            work,
-        )
-        self._started = time.perf_counter()
+    def __init__(self, bench: Workbench, max_nodes: int | None, time_limit: float | None) -> None:
+        self._record, self._started = bench.record, time.perf_counter()
+        self._max_nodes, self._time_limit = max_nodes, time_limit
 
     def shares(self) -> dict[str, float]:
         """How much of each limit is used, by the status that reaching it gives."""
@@ -40,7 +35,7 @@ class Budget:
             shares["iteration_limit"] = self._record["n_nodes"] / self._max_nodes
         if self._time_limit is not None:
             shares["time_limit"] = (time.perf_counter() - self._started + 1e-9) / (self._time_limit + 1e-9)
-        return shares or {"work_limit": self._record["work"] / self._work}
+        return shares or {"work_limit": self._record["work"] / DEFAULT_WORK}
 
     def used(self) -> float:
         return float(max(self.shares().values()))
@@ -79,13 +74,12 @@ def select(
     time_limit: float | None = None,
     start: np.ndarray | None = None,
     progress: bool = False,
-    work: float = DEFAULT_WORK,
 ) -> Solution:
     """Search by ``method``: "auto" (exact), "forward" or "stepwise". ``start`` is a coefficient vector."""
     check_supported(problem)
     bench = Workbench(problem)
     first = bench.fit(())  # Compiling is no part of the time limit.
-    budget = Budget(bench, max_nodes, time_limit, work)
+    budget = Budget(bench, max_nodes, time_limit)
     if method == "forward":
         model = greedy.forward(bench, budget.is_spent if time_limit else lambda: False)
     else:

@@ -139,12 +139,17 @@ class SizeTree(Tree):
             w = min(max(m, MAX_RELAXED_COLUMNS), bench.width, bench.capacity)
             known = max(self._by_size[size], bench.least_loss)
             stack = SizeStack(
-                np.arange(bench.width, dtype=np.uint64), np.full(size + 1, bench.width),
-                np.zeros((size + 1, bench.width)), np.full(size + 1, known), np.full(size + 1, bench.record["work"]),
-            )  # fmt: skip
+                columns=np.arange(bench.width, dtype=np.uint64),
+                stop=np.full(size + 1, bench.width),
+                coef=np.zeros((size + 1, bench.width)),
+                lower=np.full(size + 1, known),
+                entered=np.full(size + 1, bench.record["work"]),
+            )
             stack.coef[0] = self.root_coef
-            vectors = np.empty((4, bench.capacity))
-            relaxation = Relaxation(np.empty(w, np.uint64), np.empty((w, w)), *vectors, self._by_size)
+            gradient, start, point, largest = np.empty((4, bench.capacity))
+            relaxation = Relaxation(
+                np.empty(w, np.uint64), np.empty((w, w)), gradient, start, point, largest, self._by_size
+            )
             self._memory = stack, relaxation, bench.new_fit(m + 1)
         with announce_compilation(search_size_tree):
             depth = search_size_tree(

@@ -9,11 +9,11 @@ import numpy as np
 from sparsecert.model import families
 from sparsecert.model.complexity import Complexity
 from sparsecert.model.problem import Problem
-from sparsecert.solvers.kernels.columns import CHUNK_ROWS, as_columns
+from sparsecert.solvers.kernels.columns import as_columns
 from sparsecert.solvers.kernels.compilation import announce_compilation
 from sparsecert.solvers.kernels.loss import FAMILY_CODES
 from sparsecert.solvers.kernels.subset_fit import fit_extensions
-from sparsecert.solvers.kernels.subset_state import RECORD, Bench, Fit, Sample
+from sparsecert.solvers.kernels.subset_state import Fit, Sample, new_bench
 
 MAX_MODEL_COLUMNS = 2000
 MAX_FULL_FIT_WORK = 2e10  # Rows times columns squared.
@@ -59,25 +59,28 @@ class Workbench:
         n, self.width = self.block.shape
         if type(data.family) is families.Gaussian and not data.design.is_sparse and 300 > self.width < n / 2:
             # Least squares sees the rows only through a triangular factor.
-            rows = np.linalg.qr(np.column_stack([self.block, self.y]) * np.sqrt(self.weight)[:, None], mode="r")
+            weighted = np.column_stack([self.block, self.y]) * np.sqrt(self.weight)[:, None]
+            rows = np.asarray(np.linalg.qr(weighted, mode="r"))
             self.block, self.y, n = np.asfortranarray(rows[:, :-1]), rows[:, -1].copy(), len(rows)
             self.weight, self.offset = np.ones(n), np.zeros(n)
         self.n_fixed = self.width - candidates.size
         self.null_loss = float(data.loss(data.null_level + data.offset))
         self.sample = Sample(
-            as_columns(self.block), self.y, self.weight, self.offset, FAMILY_CODES[data.family.name], self.ridge,
-            data.fit_intercept + problem.free.size, self.n_fixed, np.sqrt(self.squares(np.ones(n))),
-            float(data.null_level), self.null_loss,
-        )  # fmt: skip
-
+            as_columns(self.block),
+            self.y,
+            self.weight,
+            self.offset,
+            FAMILY_CODES[data.family.name],
+            self.ridge,
+            n_free=data.fit_intercept + problem.free.size,
+            n_fixed=self.n_fixed,
+            norm=np.sqrt(self.squares(np.ones(n))),
+            null_level=float(data.null_level),
+            null_loss=self.null_loss,
+        )
         self.capacity = self.n_fixed + self.pen.size
-        by_row, by_column = np.zeros((6, n)), np.ones((3, self.width + 1))
-        self.bench = Bench(
-            *by_row, *by_column, np.empty(self.capacity), np.arange(1, self.capacity + 1),
-            np.zeros((self.capacity + 4, CHUNK_ROWS)), np.zeros(self.capacity, np.uint64), np.zeros(1, RECORD),
-        )  # fmt: skip
+        self.bench = new_bench(n, self.width, self.capacity)
         self.record = self.bench.record[0]
-        self.record["objective"] = self.record["unresolved"] = np.inf
 
     def new_fit(self, m: int, *stack: int) -> Fit:
         """Room for a model on ``m`` columns, or for a stack of them."""
