@@ -133,18 +133,18 @@ def cross_products(
 
 @kernel
 def _add_cross_products(Z: np.ndarray, m: int, rows: int, out: np.ndarray) -> None:
-    # Four by four, so that the sums stay in registers. Those from Z's spare rows are ignored.
+    # Four by three, so that the sums stay in AVX2's registers. Those from Z's spare rows are ignored.
     for a in range(0, m, 4):
-        for b in range(0, a + 1, 4):
-            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0
+        for b in range(0, min(a + 4, m), 3):
+            s0 = s1 = s2 = t0 = t1 = t2 = u0 = u1 = u2 = v0 = v1 = v2 = 0.0
             for i in range(rows):
                 s, t, u, v = Z[a, i], Z[a + 1, i], Z[a + 2, i], Z[a + 3, i]
-                z0, z1, z2, z3 = Z[b, i], Z[b + 1, i], Z[b + 2, i], Z[b + 3, i]
-                s0, s1, s2, s3 = s0 + s * z0, s1 + s * z1, s2 + s * z2, s3 + s * z3
-                t0, t1, t2, t3 = t0 + t * z0, t1 + t * z1, t2 + t * z2, t3 + t * z3
-                u0, u1, u2, u3 = u0 + u * z0, u1 + u * z1, u2 + u * z2, u3 + u * z3
-                v0, v1, v2, v3 = v0 + v * z0, v1 + v * z1, v2 + v * z2, v3 + v * z3
-            block = (s0, s1, s2, s3, t0, t1, t2, t3, u0, u1, u2, u3, v0, v1, v2, v3)
+                z0, z1, z2 = Z[b, i], Z[b + 1, i], Z[b + 2, i]
+                s0, s1, s2 = s0 + s * z0, s1 + s * z1, s2 + s * z2
+                t0, t1, t2 = t0 + t * z0, t1 + t * z1, t2 + t * z2
+                u0, u1, u2 = u0 + u * z0, u1 + u * z1, u2 + u * z2
+                v0, v1, v2 = v0 + v * z0, v1 + v * z1, v2 + v * z2
+            block = (s0, s1, s2, t0, t1, t2, u0, u1, u2, v0, v1, v2)
             for k in range(min(4, m - a)):
-                for h in range(min(4, m - b)):
-                    out[a + k, b + h] += block[4 * k + h]
+                for h in range(min(3, m - b)):
+                    out[a + k, b + h] += block[3 * k + h]

@@ -23,8 +23,16 @@ _SOURCE_DIGEST = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(_
 
 
 def kernel(function: Callable) -> Any:
-    """Compile a function that only other kernels call."""
+    """Compile a function that only other kernels call.
+
+    numba compiles it once more for each literal argument, so callers write ``np.int64(0)`` for ``0``.
+    """
     return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable) -> Any:
+    """Compile a kernel as part of its one caller. numba optimizes its callees anew at each level of calls."""
+    return njit(inline="always", **_OPTIONS)(function)
 
 
 def entry(function: Callable) -> Any:

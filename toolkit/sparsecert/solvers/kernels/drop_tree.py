@@ -73,10 +73,10 @@ def search_drop_tree(
     """
     record, d = B.record[0], D.norm.size
     slack = max(record["margin"], SLACK_SHARE * per_column)
-    is_new, has_tableau, depth = depth == -2, False, max(depth, 0)
+    is_new, has_tableau, depth = depth == -2, np.bool_(False), max(depth, 0)
     while depth >= 0 and (is_new or record["work"] < until):
         node, forced, m = _fit_at(stack.fits, depth), stack.forced[depth], d - depth
-        n_forced, branch, strongest = -D.n_fixed, -1, -1.0
+        n_forced, branch, strongest = -D.n_fixed, np.int64(-1), -1.0
         for k in range(m):
             n_forced += forced[k]
         larger = np.inf
@@ -90,7 +90,7 @@ def search_drop_tree(
             record["n_nodes"] += 1
         is_new = False
         if stack.lower[depth] + larger >= cutoff(B, threshold):  # Only the forced columns alone are left.
-            size = 0
+            size = np.int64(0)
             for k in range(m):
                 if forced[k]:
                     leaf.columns[size], leaf.coef[node.columns[k]] = (

@@ -7,7 +7,7 @@ Nothing here proves anything: the gap is an estimate that says when to stop, and
 import numpy as np
 
 from sparsecert.solvers.kernels.columns import BLOCKED_SPEEDUP, Columns, combine, correlate, dot
-from sparsecert.solvers.kernels.compilation import entry, kernel
+from sparsecert.solvers.kernels.compilation import entry, inlined, kernel
 from sparsecert.solvers.kernels.exact_step import extend_factor, step_exactly
 from sparsecert.solvers.kernels.hessian import curvature_of_column, factor_cost, hessian_times, renew_hessian
 from sparsecert.solvers.kernels.iterative_step import step_iteratively
@@ -61,7 +61,7 @@ def _judge(
     return gap + refit + swing * np.sqrt(refit), slack, multiplier
 
 
-@kernel
+@inlined
 def _improve_model(
     X: Columns,
     task: Task,
@@ -114,7 +114,7 @@ def _way_to_pattern(P: Pattern, S: Scratch, coef: np.ndarray) -> int:
     return count
 
 
-@kernel
+@inlined
 def _solve_model(
     X: Columns,
     task: Task,

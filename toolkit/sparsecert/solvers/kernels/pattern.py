@@ -138,7 +138,7 @@ def split_clusters(P: Pattern, S: Scratch, m: int, excess: np.ndarray, stop: int
             worst = max(worst, best)
             found += 1
     if found > most:
-        _sort_falling(violation, position, np.int64(0), found)
+        _sort_falling(violation, position, np.int64(0), np.int64(found))
     for k in range(min(found, most)):
         if violation[k] >= SPLIT_SHARE * worst:
             P.atoms[m], P.slot[position[k]] = position[k], m
