@@ -10,7 +10,7 @@ import numpy as np
 from sparsecert.solvers.kernels.compilation import kernel
 
 CHUNK_ROWS = 256
-BLOCKED_SPEEDUP = 6.0  # Of cross products that stay in cache, over products with one vector.
+BLOCKED_SPEEDUP = 4.0  # Of cross products that stay in cache, over products with one vector.
 
 
 class Columns(NamedTuple):
