@@ -46,7 +46,7 @@ def newton_path(
             restricted = Restricted(problem, lam, chosen, coef, level)
         stretch = _stretch(strengths[done:], problem, chosen.size == candidates.size)
         budget = max(max_iter - path.n_iters[done], 1)
-        coefs, levels, eta, n_iter = restricted.solve(stretch, tol / 2 / 100**tightenings, polish, budget)
+        coefs, levels, eta, n_iter = restricted.solve(stretch, 0.9 * tol / 100**tightenings, polish, budget)
 
         lower, pull = certifier.bounds(eta, coefs[:, : problem.free.size], stretch)
         objective = data.loss(eta)
