@@ -42,6 +42,9 @@ def path(source: Path | PathCV, ax: Axes | None = None, *, n_labels: int = 10) -
             lines, map(_shortened, names), loc="center left", bbox_to_anchor=(1, 0.5), frameon=False
         )
         plt.setp(legend.get_texts(), parse_math=False)
+    if marked is not None and (reach := 4 * np.abs(coefs[marked]).max(initial=0.0)):
+        # On separable data the far end grows so large that it would flatten the chosen point.
+        ax.set_ylim(*np.clip(ax.get_ylim(), -reach, reach))
     ax.set_ylabel("standardized coefficient")
     return _grid_axis(ax, path)
 
