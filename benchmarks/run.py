@@ -46,7 +46,9 @@ def main():
         table = pd.DataFrame(rows)
         print(f"\n## {name}\n\n{table.to_markdown(index=False, floatfmt='.4g')}", flush=True)
         if "job" in table and "ratio" in table:
-            ratios = table.groupby("job", sort=False)["ratio"].agg(["count", gmean, "min"])
+            ratios = (
+                table.dropna(subset="ratio").groupby("job", sort=False)["ratio"].agg(["count", gmean, "min"])
+            )
             print(f"\n{ratios.to_markdown(floatfmt='.3g')}", flush=True)
         if name == "convex" and arguments.plot:
             plot(table, arguments.plot)

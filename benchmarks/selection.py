@@ -61,15 +61,7 @@ def exact_peers():
             lambda *data: formulations.solve_selection(formulations.selection(*data)), X, y, pen
         )
         assert np.isclose(found.objective, model.objective_)
-        yield _row(
-            f"200x16 seed={seed}",
-            "HiGHS",
-            ours,
-            model.lower_bound_,
-            theirs,
-            found.lower_bound,
-            found.objective,
-        )
+        yield _row(f"200x16 seed={seed}", "HiGHS", ours, model, theirs, found.lower_bound, found.objective)
 
     class KeepsItsBound(BnbSolver):
         def package_results(self, problem, results):
@@ -92,17 +84,18 @@ def exact_peers():
             model = sc.SubsetClassifier("bic", ridge=ridge, fit_intercept=False, time_limit=limit)
             ours = timed(model.fit, X, y)[1]
             bounds, theirs = timed(el0ps, X, y, ridge, limit)
-            yield _row(f"{name.split()[0]} ridge={ridge}", "el0ps", ours, model.lower_bound_, theirs, *bounds)
+            yield _row(f"{name.split()[0]} ridge={ridge}", "el0ps", ours, model, theirs, *bounds)
 
 
-def _row(data, peer, ours, our_bound, theirs, their_bound, their_best):
+def _row(data, peer, ours, model, theirs, their_bound, their_best):
+    """Where our search is stopped too, only the bounds compare."""
     return {
         "job": f"Exact selection, against {peer}",
         "data": data,
         "ours ms": 1e3 * ours,
         "peer ms": 1e3 * theirs,
-        "ratio": theirs / ours,
-        "our bound": our_bound,
+        "ratio": theirs / ours if model.status_ == "optimal" else np.nan,
+        "our bound": model.lower_bound_,
         "peer bound": their_bound,
         "peer best": their_best,
     }

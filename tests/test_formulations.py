@@ -2,6 +2,7 @@ import itertools
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import xlogy
@@ -82,3 +83,29 @@ def test_plan_vershynin_is_a_normalized_soft_threshold():
     shrunk = np.sign(pull) * np.maximum(np.abs(pull) - np.linspace(0, np.abs(pull).max(), 20000)[:-1, None], 0)
     shrunk /= np.linalg.norm(shrunk, axis=1, keepdims=True)
     assert_allclose(coef, shrunk[np.argmax(np.abs(shrunk).sum(axis=1) <= 1.6)], atol=1e-3)
+
+
+def test_frames_state_the_same_model():
+    X, y = simulate()
+    frames = pd.DataFrame(X), pd.Series(y)
+    expected = formulations.run(formulations.lasso(X, y, 2.0))[0]
+    assert_allclose(formulations.run(formulations.lasso(*frames, 2.0))[0], expected, atol=1e-6)
+    assert_allclose(formulations.solve_by_working_set(formulations.lasso, *frames, 2.0)[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("state", "cause"),
+    [
+        (lambda X, y: formulations.lasso(X, 2 * y - 1, 1.0), "0, 1"),
+        (lambda X, y: formulations.enumerate_subsets(X, 2 * y - 1, np.arange(9)), "0, 1"),
+        (lambda X, y: formulations.lasso(X, -y, 1.0, "poisson"), "negative"),
+        (lambda X, y: formulations.lasso(X, y[:, None], 1.0), "shapes"),
+        (lambda X, y: formulations.lasso(X, y, 1.0, "probit"), "family"),
+        (lambda X, y: formulations.slope(X, y, np.ones(3)), "length 3"),
+        (lambda X, y: formulations.slope(X, y, np.ones(8), form="sorted"), "form"),
+        (lambda X, y: formulations.run(formulations.lasso(X, y, 1.0), "mosek"), "solver"),
+    ],
+)
+def test_bad_arguments_are_named(state, cause):
+    with pytest.raises(ValueError, match=cause):
+        state(*simulate())

@@ -1,5 +1,6 @@
-import subprocess
+import os
 import sys
+from subprocess import PIPE, Popen
 
 FIT = """
 import sys, numpy as np, sparsecert as sc
@@ -11,11 +12,12 @@ print(len(compiled.buffer), [name for name in ("cvxpy", "pyomo", "matplotlib") i
 """
 
 
-def python(code, **options):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, **options)
+def test_two_first_runs_at_once_leave_a_cache_and_load_no_heavy_library(tmp_path):
+    def start():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return Popen([sys.executable, "-c", FIT], stdout=PIPE, stderr=PIPE, text=True, env=environment)
 
-
-def test_a_second_process_compiles_nothing_and_loads_no_heavy_library():
-    python(FIT)
-    second = python(FIT)
-    assert (second.stdout, second.stderr) == ("0 []\n", "")
+    first = [process.communicate() for process in [start(), start()]]
+    assert all(printed.endswith(" []\n") for printed, _ in first)
+    assert any("This happens once" in told for _, told in first)
+    assert start().communicate() == ("0 []\n", "")

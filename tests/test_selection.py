@@ -219,6 +219,14 @@ def test_limits_are_reported(limit, status, capsys):
     assert "Searching" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("solver", ["highs", "enumeration"])
+def test_a_reference_that_runs_out_of_time_says_so(solver):
+    problem = sc.Problem(*simulate(100, 12), penalty=sc.Complexity(np.arange(13)))
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        stopped = sc.solve(problem, solver, time_limit=0)
+    assert stopped.lower_bound <= sc.solve(problem).objective < stopped.objective
+
+
 def test_certify_and_crosscheck_take_complexity():
     problems = sc.battery("subset", options=["sample_weight", "sparse"])
     assert sc.crosscheck("auto", problems).passed

@@ -1,5 +1,7 @@
 """A big M that provably cuts off no optimal model."""
 
+import time
+
 import cvxpy as cp
 import numpy as np
 from scipy.optimize import linprog
@@ -10,11 +12,11 @@ from sparsecert_formulations.subsets import Subsets
 MARGIN = 1.02  # For the conic solver's own error.
 
 
-def derive_big_m(data: Subsets, incumbent: float) -> np.ndarray:
+def derive_big_m(data: Subsets, incumbent: float, deadline: float = np.inf) -> np.ndarray:
     """The largest ``|b_j|`` in any model at least as good as one whose objective is ``incumbent``.
 
     Such a model's loss and ridge are at most ``incumbent`` less the smallest penalty of a model with column
-    j, and that is a convex set.
+    j, and that is a convex set. Raises ``TimeoutError`` once ``time.perf_counter()`` passes ``deadline``.
     """
     _require_bounded(data)
     d = data.X.shape[1]
@@ -25,6 +27,8 @@ def derive_big_m(data: Subsets, incumbent: float) -> np.ndarray:
     least = 1.001 * smooth.value + 1e-6  # A larger set is still valid, and has an interior.
     big_m = np.zeros(d)
     for j in range(d):
+        if time.perf_counter() >= deadline:
+            raise TimeoutError(f"The time ran out while deriving M for column {j}.")
         level.value = max(incumbent - data.pen[int(j in data.counted) :].min(), least)
         for sign in 1, -1:
             direction.value = sign * np.eye(d)[j]
@@ -49,8 +53,6 @@ def _require_bounded(data: Subsets) -> None:
         raise ValueError(f"The columns are linearly dependent, {advice}")
     escape = {"binomial": 2 * y - 1, "poisson": -1.0 * (y == 0), "gaussian": 0 * y}[data.family]
     gains, pinned = escape[:, None] * A, A[escape == 0]
-    if (
-        -linprog(-gains.sum(axis=0), -gains, np.zeros(y.size), pinned, np.zeros(len(pinned)), (-1, 1)).fun
-        > 1e-6
-    ):
+    best = linprog(-gains.sum(axis=0), -gains, np.zeros(y.size), pinned, np.zeros(len(pinned)), (-1, 1))
+    if -best.fun > 1e-6:
         raise ValueError(f"The data are separated, {advice}")

@@ -6,6 +6,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from sparsecert_formulations.arguments import choose
+
 SETTINGS: dict[str, dict[str, Any]] = {
     # With full-length steps Clarabel stalls on the sorted-L1 norm.
     "clarabel": {
@@ -28,7 +30,7 @@ def run(model: cp.Problem, solver: str = "clarabel", **settings: Any) -> tuple[n
     """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        model.solve(solver=solver.upper(), **SETTINGS[solver] | settings)
+        model.solve(solver=solver.upper(), **choose(SETTINGS, solver.lower(), "solver") | settings)
     coef, intercept = model.var_dict["coef"], model.var_dict.get("intercept")
     if coef.value is None:
         raise cp.SolverError(f"{solver} returned no point: it calls the model {model.status}.")

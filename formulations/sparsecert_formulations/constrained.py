@@ -5,6 +5,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from sparsecert_formulations.arguments import as_arrays
 from sparsecert_formulations.glm import penalized_glm
 from sparsecert_formulations.losses import Loss
 
@@ -21,5 +22,6 @@ def constrained(
 
 def plan_vershynin(X: Any, y: np.ndarray, radius: float) -> cp.Problem:
     """Plan and Vershynin: maximize ``y'Xb`` subject to ``||b||_1 <= radius`` and ``||b||_2 <= 1``."""
+    X, y = as_arrays(X, y, "gaussian")
     coef = cp.Variable(X.shape[1], name="coef")
     return cp.Problem(cp.Maximize((X.T @ y) @ coef), [cp.norm1(coef) <= radius, cp.norm2(coef) <= 1])

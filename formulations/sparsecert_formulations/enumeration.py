@@ -1,5 +1,6 @@
 """Complexity-penalized selection by trying every subset."""
 
+import time
 from collections.abc import Callable
 from itertools import combinations
 from math import comb
@@ -19,10 +20,14 @@ def enumerate_subsets(
     family: str = "binomial",
     *,
     allowed: Callable[[tuple[int, ...]], bool] = lambda support: True,
+    time_limit: float = np.inf,
     **options: Any,
 ) -> Selected:
-    """The best of all the subsets that are ``allowed``. ``options`` are the fields of :class:`Subsets`."""
-    data = Subsets(X, y, pen, family, **options)
+    """The best of all the subsets that are ``allowed``. ``options`` are the fields of :class:`Subsets`.
+
+    After ``time_limit`` seconds, the best so far comes back without a lower bound.
+    """
+    data, deadline = Subsets(X, y, pen, family, **options), time.perf_counter() + time_limit
     optional = sorted(set(data.counted) - set(data.forced))
     counted_in = len(data.counted) - len(optional)
     sizes = [k for k in range(len(optional) + 1) if np.isfinite(data.pen[counted_in + k])]
@@ -34,7 +39,11 @@ def enumerate_subsets(
                 f"limit of {MAX_SUBSETS:,}. Limit the size, or use sparsecert's branch and bound."
             )
     subsets = (tuple(sorted([*data.forced, *extra])) for k in sizes for extra in combinations(optional, k))
-    best = min(map(data.fit, filter(allowed, subsets)), key=lambda fit: fit.objective, default=None)
+    best = None
+    for fit in map(data.fit, filter(allowed, subsets)):
+        best = fit if best is None or fit.objective < best.objective else best
+        if time.perf_counter() >= deadline:
+            return best
     if best is None:
         raise ValueError("No subset is allowed.")
     return best._replace(lower_bound=best.objective)

@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from sparsecert_formulations.arguments import as_arrays
 from sparsecert_formulations.losses import LOSSES, Loss
 
 Term = tuple[cp.Expression, list[cp.Constraint]]
@@ -28,6 +29,7 @@ def penalized_glm(
     ``penalty`` returns an expression and its constraints, and sees only the columns with a positive factor.
     ``signs`` holds +1, -1 or 0 (free) for each column.
     """
+    X, y = as_arrays(X, y, family)
     n, d = X.shape
     loss = LOSSES[family] if isinstance(family, str) else family
     weight = np.ones(n) if sample_weight is None else np.asarray(sample_weight)
@@ -36,8 +38,8 @@ def penalized_glm(
 
     coef = cp.Variable(d, name="coef")
     intercept = cp.Variable(name="intercept") if fit_intercept else 0.0
-    eta = X @ coef + intercept + (0.0 if offset is None else offset)
+    eta = X @ coef + intercept + (0.0 if offset is None else np.asarray(offset))
     cost, constraints = penalty(cp.multiply(factor, coef)[penalized]) if penalized.size else (0.0, [])
     if signs is not None and np.any(signs):
-        constraints = [*constraints, cp.multiply(signs, coef)[np.flatnonzero(signs)] >= 0]
-    return cp.Problem(cp.Minimize(weight @ loss(np.asarray(y, dtype=float), eta) + cost), constraints)
+        constraints = [*constraints, cp.multiply(np.asarray(signs), coef)[np.flatnonzero(signs)] >= 0]
+    return cp.Problem(cp.Minimize(weight @ loss(y, eta) + cost), constraints)

@@ -44,7 +44,11 @@ def solve_selection(
     lower, derived_at = -np.inf, np.inf
     for _ in range(MAX_ROUNDS):
         if best.objective < derived_at:
-            big_m, derived_at = derive_big_m(data, best.objective) if box is None else box, best.objective
+            try:
+                big_m = derive_big_m(data, best.objective, deadline) if box is None else box
+            except TimeoutError:
+                break
+            derived_at = best.objective
             model.M.store_values(dict(enumerate(map(float, big_m))))
         result = _solve_linear(solver, model, deadline - time.perf_counter())
         lower = max(lower, -np.inf if result.objective_bound is None else result.objective_bound)

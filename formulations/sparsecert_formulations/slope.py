@@ -5,7 +5,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from sparsecert_formulations.glm import penalized_glm
+from sparsecert_formulations.arguments import choose
+from sparsecert_formulations.glm import Term, penalized_glm
 from sparsecert_formulations.losses import Loss
 from sparsecert_formulations.sorted_l1 import FORMS
 
@@ -27,4 +28,10 @@ def slope(
     lam = np.asarray(lam, dtype=float)
     if np.any(np.diff(lam) > 0) or lam[-1] < 0:
         raise ValueError("lam must be non-negative and non-increasing.")
-    return penalized_glm(X, y, lambda coef: FORMS[form](coef, lam[: coef.size]), family, **options)
+
+    def norm(coef: cp.Expression) -> Term:
+        if lam.size < coef.size:
+            raise ValueError(f"lam has length {lam.size}, but {coef.size} columns are penalized.")
+        return choose(FORMS, form, "form")(coef, lam[: coef.size])
+
+    return penalized_glm(X, y, norm, family, **options)

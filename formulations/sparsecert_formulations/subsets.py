@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, xlogy
 
+from sparsecert_formulations.arguments import as_arrays
 from sparsecert_formulations.glm import penalized_glm
 
 MAX_ENTRIES = 20_000_000
@@ -48,8 +49,8 @@ class Subsets:
                 f"A dense reference on {n:,} × {d:,} data is past the limit of {MAX_ENTRIES:,} entries. "
                 "Use sparsecert's branch and bound."
             )
-        self.X = self.X.toarray() if sparse.issparse(self.X) else np.asarray(self.X, dtype=float)
-        self.y, self.pen = np.asarray(self.y, dtype=float), np.asarray(self.pen, dtype=float)
+        self.X, self.y = as_arrays(self.X.toarray() if sparse.issparse(self.X) else self.X, self.y, self.family)
+        self.pen = np.asarray(self.pen, dtype=float)
         self.sample_weight = np.ones(n) if self.sample_weight is None else np.asarray(self.sample_weight)
         self.offset = np.zeros(n) if self.offset is None else np.asarray(self.offset)
         self.penalty_factor = np.ones(d) if self.penalty_factor is None else np.asarray(self.penalty_factor)

@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from sparsecert_formulations.arguments import as_arrays
 from sparsecert_formulations.conic import run
 from sparsecert_formulations.losses import MEANS
 
@@ -30,6 +31,7 @@ def solve_by_working_set(
     ``formulation`` is ``slope``, ``lasso`` or ``constrained``, and ``size`` its weights or radius. Each
     round solves it on some columns, and adds those that break the full problem's optimality condition.
     """
+    X, y = as_arrays(X, y, family)
     d = X.shape[1]
     factor = np.ones(d) if penalty_factor is None else np.asarray(penalty_factor, dtype=float)
     signs = np.zeros(d) if signs is None else np.asarray(signs)

@@ -48,13 +48,7 @@ class CertifiedModel(BaseEstimator, ABC):
     ) -> Self:
         """Fit and certify the model. If there is an ``offset``, predictions need one too."""
         fitted = self._blank()  # A fit that fails or is interrupted leaves this model as it was.
-        data = fitted._prepare(X, y, sample_weight, offset)
-        solution = fitted._solve(data)
-        fitted._set_coefficients(solution.coef, solution.intercept)
-        fitted.objective_, fitted.lower_bound_ = float(solution.objective), float(solution.lower_bound)
-        fitted.gap_, fitted.status_ = float(solution.gap), solution.status
-        fitted.n_iter_ = max(int(solution.n_iter), 1)
-        warn_unless_optimal([solution])
+        fitted._fit_prepared(fitted._prepare(X, y, sample_weight, offset))
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(fitted.__dict__)
         return self
@@ -108,7 +102,7 @@ class CertifiedModel(BaseEstimator, ABC):
         """State the problem, and record the value of each "auto" parameter."""
 
     @abstractmethod
-    def _solve(self, data: Data) -> Solution:
+    def _solve(self, data: Data, start: Solution | None) -> Solution:
         """Solve the problem, and report on the estimator's own scale."""
 
     @abstractmethod
@@ -125,6 +119,15 @@ class CertifiedModel(BaseEstimator, ABC):
 
     @abstractmethod
     def _family(self) -> Family: ...
+
+    def _fit_prepared(self, data: Data, start: Solution | None = None) -> Self:
+        solution = self._solve(data, start)
+        self._set_coefficients(solution.coef, solution.intercept)
+        self.objective_, self.lower_bound_ = float(solution.objective), float(solution.lower_bound)
+        self.gap_, self.status_ = float(solution.gap), solution.status
+        self.n_iter_ = max(int(solution.n_iter), 1)
+        warn_unless_optimal([solution], stacklevel=4)
+        return self
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
@@ -146,7 +149,7 @@ class CertifiedModel(BaseEstimator, ABC):
         """Record what predictions need to know about ``y``."""
 
     def _prepare(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None) -> Data:
-        X, y = validate_data(self, X, y, skip_check_array=True)
+        y = validate_data(self, _header(X), y, skip_check_array=True)[1]
         X, y = as_matrix(X), as_target(y)
         if y.size != X.shape[0]:
             raise ValueError(f"X has {X.shape[0]} rows, but y has length {y.size}.")
@@ -166,7 +169,7 @@ class CertifiedModel(BaseEstimator, ABC):
         array = check_array(
             unframed(X), ["csr", "csc"], dtype=[np.float64, np.float32], input_name="X", estimator=self
         )
-        validate_data(self, X, reset=False, skip_check_array=True)
+        validate_data(self, _header(X), reset=False, skip_check_array=True)
         return array
 
     def _linear_predictor(self, X: Any, offset: ArrayLike | None) -> np.ndarray:
@@ -278,6 +281,13 @@ class Regressor(RegressorMixin, CertifiedModel):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family == "poisson" or isinstance(self.family, Poisson)
         return tags
+
+
+def _header(X: Any) -> Any:
+    """What scikit-learn needs to check feature names. It walks them, which is slow in pandas' string type."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    return pd.DataFrame(np.empty((1, X.shape[1])), columns=X.columns.astype(object))
 
 
 def as_target(y: Any) -> np.ndarray:

@@ -59,11 +59,11 @@ class ConvexModel(CertifiedModel):
     def _problem(self, data: Data) -> Problem:
         return self._state(data)[0]
 
-    def _solve(self, data: Data) -> Solution:
-        problem, start = self._state(data)
+    def _solve(self, data: Data, start: Solution | None) -> Solution:
+        problem, found = self._state(data)
         # A user who names a solver or limits it wants to see that solver's own work, from a cold start.
-        is_plain = self.solver == "auto" and self.max_iter is None
-        solution = attempt(problem, self.solver, self.tol, self.max_iter, start if is_plain else None)
+        start = start or found if self.solver == "auto" and self.max_iter is None else None
+        solution = attempt(problem, self.solver, self.tol, self.max_iter, start)
         self._cluster_ranks = cluster_ranks(problem, solution.coef)
         coef, intercept = self._finish(problem, solution.coef, solution.intercept)
         objective, lower_bound = np.array([solution.objective, solution.lower_bound]) / data.weight.sum()

@@ -102,11 +102,10 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
         warn_unless_optimal(unproved, scores.size + len(path))
 
         name, indices = whole.path_parameter, self._choose(path.grid, scores)
-        best_params = {name: float(path.grid[indices[self.rule]])}
-        self.best_estimator_ = (
-            self.estimator._blank().set_params(**best_params).fit(X, y, sample_weight, offset)
-        )
-        self.best_params_, self.indices_, self.best_index_ = best_params, indices, indices[self.rule]
+        best = indices[self.rule]
+        best_params = {name: float(path.grid[best])}
+        self.best_estimator_ = whole.set_params(**best_params)._fit_prepared(data, path[best])
+        self.best_params_, self.indices_, self.best_index_ = best_params, indices, best
         self.path_, self.n_splits_, self.cv_results_ = path, len(folds), _results(name, path, scores)
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         return self

@@ -39,14 +39,16 @@ def tidy(table: pd.DataFrame, decimal: str = ".") -> pd.DataFrame:
 
     Spaces around cells go. Texts that ``fold`` makes equal take their commonest spelling.
     """
-    table = table.rename(columns=str)
+    # scikit-learn walks the names many times, which is slow in pandas' own string type.
+    names = pd.Index(table.columns.map(str), dtype=object)
+    table = table.copy().set_axis(names, axis=1)
     if table.columns.has_duplicates:
         raise ValueError(f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
     is_number = np.array([is_numeric_dtype(dtype) and not is_bool_dtype(dtype) for dtype in table.dtypes], bool)
     numbers = table.loc[:, is_number]
     parts = [pd.DataFrame(numbers.to_numpy(float, na_value=np.nan), table.index, numbers.columns)]
     parts += [_tidy_column(table[name], decimal) for name in table.columns[~is_number]]
-    return pd.concat(parts, axis=1)[table.columns]
+    return pd.concat(parts, axis=1)[names].set_axis(names, axis=1)
 
 
 def _tidy_column(column: pd.Series, decimal: str) -> pd.Series:

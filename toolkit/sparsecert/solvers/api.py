@@ -183,14 +183,15 @@ def check_solver(problem: Problem, solver: Solver) -> None:
         raise ValueError(f"For {kind}, solver must be one of {names} or a callable, not {solver!r}.")
 
 
-def warn_unless_optimal(solutions: Sequence[Solution], total: int = 1) -> None:
+def warn_unless_optimal(solutions: Sequence[Solution], total: int = 1, stacklevel: int = 3) -> None:
     """One warning for those of ``solutions`` not proved optimal, out of ``total`` fits."""
     failed = [solution for solution in solutions if solution.status != "optimal"]
     if failed:
         worst = max(failed, key=lambda solution: (solution.status != "heuristic", solution.gap))
         subject = "The fit is" if total == 1 else f"{len(failed)} of {total} fits are"
         message = f"{subject} not proved optimal: {STATUSES[worst.status]} (gap {worst.gap:.2g})."
-        warnings.warn(message, HeuristicWarning if worst.status == "heuristic" else ConvergenceWarning, 3)
+        category = HeuristicWarning if worst.status == "heuristic" else ConvergenceWarning
+        warnings.warn(message, category, stacklevel)
 
 
 def _check(

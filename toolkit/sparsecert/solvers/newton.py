@@ -34,8 +34,6 @@ def newton_path(
     candidates = np.flatnonzero(certifier.scale)
     lam = _weights(penalty, candidates.size)
     path = Path.empty(strengths, coef.size)
-    # A last Newton step is cheap beside a cold start, and makes single fits repeat to many digits.
-    polish = 1.0 if strengths.size > 1 else 2e-4
 
     priority = np.abs(data.design.tdot(data.derivatives(data.predictor(coef, level))[0]) * certifier.scale)
     restricted, done, least, tightenings = None, 0, 0, 0
@@ -46,7 +44,8 @@ def newton_path(
             restricted = Restricted(problem, lam, chosen, coef, level)
         stretch = _stretch(strengths[done:], problem, chosen.size == candidates.size)
         budget = max(max_iter - path.n_iters[done], 1)
-        coefs, levels, eta, n_iter = restricted.solve(stretch, 0.9 * tol / 100**tightenings, polish, budget)
+        aim = 0.9 * tol / 100**tightenings
+        coefs, levels, eta, n_iter = restricted.solve(stretch, aim, strengths.size == 1, budget)
 
         lower, pull = certifier.bounds(eta, coefs[:, : problem.free.size], stretch)
         objective = data.loss(eta)

@@ -58,7 +58,7 @@ class Restricted:
         self._scratch = Scratch(np.empty((3, n)), np.empty((14, w)), indices, counts, sums)
 
     def solve(
-        self, strengths: np.ndarray, tol: float, polish: float, max_iter: int
+        self, strengths: np.ndarray, tol: float, is_single: bool, max_iter: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """For each strength: the coefficients of ``columns``, level, linear predictor and iterations."""
         points, n_iter = np.empty((strengths.size, self._point.size)), np.zeros(strengths.size, np.int64)
@@ -68,7 +68,7 @@ class Restricted:
             while progress["point"][0] < strengths.size:
                 advance(
                     columns, self._task, self._hessian, self._pattern, self._scratch, self._now, progress,
-                    strengths, float(tol), polish, int(max_iter), points, n_iter,
+                    strengths, float(tol), is_single, int(max_iter), points, n_iter,
                 )  # fmt: skip
         if self._task.is_ball:  # Rounding must not leave a point outside.
             inside = points[:, self._task.n_free :]

@@ -25,7 +25,7 @@ _SOURCE_DIGEST = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(_
 def kernel(function: Callable) -> Any:
     """Compile a function that only other kernels call.
 
-    numba compiles it once more for each literal argument, so callers write ``np.int64(0)`` for ``0``.
+    An argument that starts as a literal would compile it once more, so callers wrap those in ``np.int64``.
     """
     return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 

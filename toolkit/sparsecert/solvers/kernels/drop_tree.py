@@ -73,10 +73,10 @@ def search_drop_tree(
     """
     record, d = B.record[0], D.norm.size
     slack = max(record["margin"], SLACK_SHARE * per_column)
-    is_new, has_tableau, depth = depth == -2, np.bool_(False), max(depth, 0)
+    is_new, has_tableau, depth = depth == -2, False, max(depth, 0)
     while depth >= 0 and (is_new or record["work"] < until):
         node, forced, m = _fit_at(stack.fits, depth), stack.forced[depth], d - depth
-        n_forced, branch, strongest = -D.n_fixed, np.int64(-1), -1.0
+        n_forced, branch, strongest = -D.n_fixed, -1, -1.0
         for k in range(m):
             n_forced += forced[k]
         larger = np.inf
@@ -85,12 +85,12 @@ def search_drop_tree(
         if is_new and (depth == 0 or stack.lower[depth] + larger < cutoff(B, threshold)):
             target = np.inf if depth == 0 else cutoff(B, threshold) - min(larger, pen[n_forced])
             stack.lower[depth] = bracket(
-                D, node, B, m, has_tableau, stack.lower[depth], target, slack, np.bool_(False)
+                D, node, B, m, np.bool_(has_tableau), stack.lower[depth], target, slack, np.bool_(False)
             )[0]
             record["n_nodes"] += 1
         is_new = False
         if stack.lower[depth] + larger >= cutoff(B, threshold):  # Only the forced columns alone are left.
-            size = np.int64(0)
+            size = 0
             for k in range(m):
                 if forced[k]:
                     leaf.columns[size], leaf.coef[node.columns[k]] = (
@@ -98,7 +98,7 @@ def search_drop_tree(
                         node.coef[node.columns[k]],
                     )
                     size += 1
-            try_model(D, leaf, B, size, stack.lower[depth], pen[n_forced], threshold)
+            try_model(D, leaf, B, np.int64(size), stack.lower[depth], pen[n_forced], threshold)
             depth -= 1
             continue
         for k in range(m):
@@ -106,7 +106,7 @@ def search_drop_tree(
             if not forced[k] and (wald > strongest or branch < 0):
                 branch, strongest = k, wald
         depth += 1
-        _drop(node, _fit_at(stack.fits, depth), B, m, branch)
+        _drop(node, _fit_at(stack.fits, depth), B, m, np.int64(branch))
         for k in range(m):
             stack.forced[depth, branch if k == m - 1 else k] = forced[k]
         forced[branch], stack.lower[depth] = True, stack.lower[depth - 1]

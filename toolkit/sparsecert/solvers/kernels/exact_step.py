@@ -86,7 +86,7 @@ def step_exactly(
             pull[k] -= shift * cost[k]
             move[k] = pull[k]
         backward(R, move[:m])
-        length, gone = 1.0, np.int64(-1)
+        length, gone = 1.0, -1
         for k in range(m):
             if P.size[P.atoms[k]] + length * move[k] < 0 and is_bounded(task, P.atoms[k]):
                 length, gone = -P.size[P.atoms[k]] / move[k], k
@@ -97,7 +97,7 @@ def step_exactly(
             pull[k] *= 1 - length
         if gone < 0:
             return m
-        drop_from_factor(R, m, gone, pull, cost, move)
+        drop_from_factor(R, m, np.int64(gone), pull, cost, move)
         P.slot[P.atoms[gone]], P.size[P.atoms[gone]] = -1, 0.0
         m -= 1
         for k in range(gone, m):

@@ -19,6 +19,7 @@ WORK_PER_CALL = 1e9  # Multiply-adds before returning to Python, which answers C
 ALWAYS_FACTOR = 200  # Up to this many atoms, a factor beats conjugate gradients.
 PATIENCE = 10.0  # Conjugate gradients give way after the work of this many factorizations at one point.
 MODEL_ACCURACY = 0.02  # A stale model is not worth solving further than this share of the gap.
+POLISH = 1e-4  # Of the tolerance.
 MAX_ROUNDS = 50
 MAX_IDLE = 10  # Steps that improve neither the objective nor the gap: rounding is all that is left.
 
@@ -216,14 +217,14 @@ def advance(
     progress: np.ndarray,
     strengths: np.ndarray,
     tol: float,
-    polish: float,
+    is_single: bool,
     max_iter: int,
     coefs: np.ndarray,
     n_iter: np.ndarray,
 ) -> None:
     """Solve at each of ``strengths`` in turn, into ``coefs``, until done or a share of work is spent.
 
-    Call it again to go on. While the atoms are few, so that steps are cheap, the aim is ``polish * tol``.
+    Call it again to go on.
     """
     state = progress[0]
     state["work"], state["loss"] = (
@@ -237,7 +238,9 @@ def advance(
             state["has_gradient"] = True
         price = 0.0 if task.is_ball else strength
         scale = max(state["loss"] + price * state["cost"], task.gap_floor)
-        gap, enough = 0.0, tol * scale * (polish if state["n_atoms"] <= ALWAYS_FACTOR else 1.0)
+        # A first step keeps a path from moving in stairs, and cheap last ones make single fits repeat.
+        is_polished = n_iter[point] == 0 or (is_single and state["n_atoms"] <= ALWAYS_FACTOR)
+        gap, enough = 0.0, tol * scale * (POLISH if is_polished else 1.0)
         if n_iter[point] < max_iter and state["n_idle"] < MAX_IDLE:
             gap = _solve_model(X, task, H, P, S, now, state, strength, enough)
         if gap <= enough:

@@ -114,7 +114,7 @@ def relax(
 
     Columns that no model below ``target`` can hold move to the end. Returns the bound and how many remain.
     """
-    record, stop, lower, w = B.record[0], columns.size, 0.0, np.int64(0)
+    record, stop, lower, w = B.record[0], columns.size, 0.0, 0
     for k in range(stop):
         if k < n_forced or (coef[columns[k]] != 0 and w < R.columns.size):
             R.columns[w], R.point[w] = columns[k], coef[columns[k]]
@@ -147,7 +147,7 @@ def relax(
             if is_root or B.pull[columns[k]] ** 2 > hopeless or coef[columns[k]] != 0:
                 columns[k], columns[kept] = columns[kept], columns[k]
                 kept += 1
-        stop, w, weakest = kept, np.int64(0), D.ridge * _knee(R.point[n_forced:w], left)[0]
+        stop, w, weakest = kept, 0, D.ridge * _knee(R.point[n_forced:w], left)[0]
         for k in range(stop):
             if k < n_forced or (coef[columns[k]] != 0 and w < R.columns.size):
                 R.columns[w] = columns[k]
@@ -164,7 +164,7 @@ def relax(
         for k in range(w):
             R.gradient[k], R.start[k], R.point[k] = B.pull[working[k]], coef[working[k]], coef[working[k]]
         fill_hessian(D, B, working, B.curvature, R.hessian)
-        record["work"] += _descend_coordinates(D, R, w, n_forced, left)
+        record["work"] += _descend_coordinates(D, R, np.int64(w), n_forced, left)
         before = upper
         for _ in range(30):
             for k in range(w):

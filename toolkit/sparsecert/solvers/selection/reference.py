@@ -29,11 +29,12 @@ def solve_reference(problem: Problem, solver: str, time_limit: float | None) -> 
         "penalty_factor": problem.penalty_factor[columns] * unit * y_unit,
         "include": np.flatnonzero(is_included[columns]),
     }
+    seconds = np.inf if time_limit is None else time_limit
     if solver == "highs" and columns.size:
         model = formulations.selection(*statement, **options)
-        found = formulations.solve_selection(model, time_limit=np.inf if time_limit is None else time_limit)
+        found = formulations.solve_selection(model, time_limit=seconds)
     else:
-        found = formulations.enumerate_subsets(*statement, **options)
+        found = formulations.enumerate_subsets(*statement, time_limit=seconds, **options)
     coef = np.zeros(data.X.shape[1])
     coef[columns] = found.coef * unit * y_unit
     return coef, data.intercept(coef, (found.intercept + uncentred @ found.coef) * y_unit)
