@@ -19,22 +19,30 @@ import sparsecert as sc
 ACCURACY = 1e-6
 PATIENCE = 20  # Seconds. A peer that is still inaccurate after a run this long is credited with that run.
 WIDE = ["colon", "leukemia", "prostate", "gravier", "arcene", "200x20000"]
-# These had no part in tuning the solver.
-UNSEEN_WIDE = ["100x5000 rho=0.9 seed=1", "500x8000 rho=0.5 shift=-4 seed=2"]
-UNSEEN_TALL = ["10000x100 rho=0.7 shift=-3 seed=3"]
+OTHER_WIDE = ["100x5000 rho=0.9 seed=1", "500x8000 rho=0.5 shift=-4 seed=2", "300x12000 rho=0.7 shift=1 seed=9"]
+OTHER_TALL = ["10000x100 rho=0.7 shift=-3 seed=3", "6000x250 rho=0.3 shift=2 seed=10"]
 DEFAULT_TOL = {"sortedl1": 1e-4, "glmnet": 1e-7, "adelie": 1e-7, "skglm": 1e-4, "spgl1": 1e-4, "cvxpy": 1e-8}
 
 # For each row of the results: kind, family, weights, whether it is a path, the data, and the peers.
+LARGE_WIDE, LARGE_TALL = ["1000x20000 seed=7"], ["3000x1500 rho=0.5 seed=8"]  # Many hundreds of clusters.
 TALL, SPARSE = ["madelon", "spambase"], ["basehock", "pcmac"]
 REGRESSION = ["100x2000 rho=0.5", "2000x200 rho=0.5"]
 ROWS = {
-    "Slope path, wide": ("slope", "binomial", "minimax", True, WIDE + UNSEEN_WIDE, [peers.sortedl1]),
+    "Slope path, wide": ("slope", "binomial", "minimax", True, WIDE + OTHER_WIDE, [peers.sortedl1]),
     "Slope path, tall and sparse": (
         "slope",
         "binomial",
         "minimax",
         True,
-        TALL + SPARSE + UNSEEN_TALL,
+        TALL + SPARSE + OTHER_TALL,
+        [peers.sortedl1],
+    ),
+    "Slope path, many clusters": (
+        "slope",
+        "binomial",
+        "minimax",
+        True,
+        LARGE_WIDE + LARGE_TALL,
         [peers.sortedl1],
     ),
     "Single Slope fit": ("slope", "binomial", "minimax", False, WIDE + TALL, [peers.sortedl1]),
@@ -53,7 +61,7 @@ ROWS = {
         "binomial",
         None,
         True,
-        WIDE + UNSEEN_WIDE + TALL + UNSEEN_TALL,
+        WIDE + OTHER_WIDE + LARGE_WIDE + TALL + OTHER_TALL + LARGE_TALL,
         [peers.adelie, peers.glmnet],
     ),
     "Single Lasso fit": ("lasso", "binomial", None, False, WIDE + TALL, [peers.skglm]),

@@ -32,7 +32,7 @@ def signature(function):
     """Without annotations, and with defaults that print the same everywhere."""
     parameters = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
     shown = inspect.Signature([p for p in parameters if p.name != "self"])
-    return re.sub(r"<(?:function|ufunc) '?([^ >']+)[^>]*>", r"\1", str(shown))
+    return re.sub(r"<function <lambda> at \w+>", "...", str(shown))
 
 
 def markdown(docstring):

@@ -42,7 +42,7 @@ def test_lasso_equals_scikit_learn():
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("penalty", [sc.L1(1.0), sc.SortedL1(sc.lam_sequence("minimax", 600) / 2)], ids=repr)
-def test_many_clusters_by_conjugate_gradients_equal_fista(family, penalty):
+def test_many_clusters_by_proximal_steps_equal_plain_fista(family, penalty):
     X, y = simulate(1500, 600, family)
     X = sparse.csc_array(np.where(np.abs(X) > 1.6, X, 0))
     problem = sc.Problem(X, y, family, penalty, signs=np.resize([0, 0, 0, 1], 600))
@@ -107,3 +107,18 @@ def test_known_slope_answers(name, alpha_max, objective, non_zeros, clusters):
     assert (model.support_.sum(), model.summary()["cluster"].nunique()) == (non_zeros, clusters)
     if name in ("colon", "prostate", "leukemia"):
         assert_allclose(model.set_params(solver="clarabel").fit(X, y).objective_, objective, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "penalty", [sc.L1(1.0), sc.SortedL1(np.linspace(1.5, 0.5, 700))], ids=["lasso", "slope"]
+)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
+def test_a_path_with_hundreds_of_clusters_equals_plain_fista(penalty, container):
+    X, y = simulate(600, 700, "gaussian")
+    options = {"signs": np.resize([1, 0, 0, -1], 700), "penalty_factor": np.arange(700) > 2}
+    problem = sc.Problem(container(X * (X > -0.5)), y, "gaussian", penalty, **options)
+    path = sc.solve_path(problem, np.geomspace(15, 6, 12))
+    assert np.unique(np.abs(path.coefs[6]).round(9)).size > 200
+    expected = sc.solve(problem.with_penalty(penalty.scaled(6)), "fista")
+    assert_allclose(path.objectives[-1], expected.objective, rtol=1e-6)
+    assert_allclose(path.coefs[-1], expected.coef, atol=1e-4)

@@ -46,7 +46,8 @@ class Restricted:
         self._progress = np.zeros(1, PROGRESS)
         self._progress["n_atoms"] = n_atoms = np.count_nonzero(self._pattern.slot >= 0)
         self._progress["cost"], self._progress["on_pattern"] = self._pattern.size @ cost, True
-        self._now = Iterate(self._point, eta, np.empty(n), np.empty(n), np.empty(w))
+        self._progress["step"] = 1.0
+        self._now = Iterate(self._point, eta, np.empty(n), np.empty(n), np.empty(w), np.zeros((2, w)))
 
         capacity = min(w, max(2 * n + n_free + 16, n_atoms), w if is_ball else MAX_FACTOR_ATOMS) + 1
         # Clusters split and merge all the time, and on tall data a Gram matrix makes that cheap.
@@ -55,7 +56,7 @@ class Restricted:
         self._hessian = Hessian(np.empty(n), gram, np.empty((capacity, capacity)), np.empty(w))
         indices, counts = np.tile(np.arange(w, dtype=np.uint64), (3, 1)), np.empty((2, w), np.int64)
         sums = np.zeros((max(capacity, len(gram)) + 4, CHUNK_ROWS))
-        self._scratch = Scratch(np.empty((3, n)), np.empty((14, w)), indices, counts, sums)
+        self._scratch = Scratch(np.empty((3, n)), np.empty((12, w)), indices, counts, sums)
 
     def solve(
         self, strengths: np.ndarray, tol: float, is_single: bool, max_iter: int

@@ -1,115 +1,122 @@
-"""Improving the quadratic model by conjugate gradients, when there are too many atoms to factor."""
+"""Improving the quadratic model by accelerated proximal steps, when there are too many atoms to factor.
+
+Many clusters lie close together and change places at each point of a path. A factor follows them one at a
+time, and a proximal step sorts them all at once.
+"""
 
 import numpy as np
 
-from sparsecert.solvers.kernels.columns import Columns, dot
+from sparsecert.solvers.kernels.columns import Columns
 from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.hessian import DAMPING, curvature_of_column, hessian_times
+from sparsecert.solvers.kernels.hessian import curvature_of_column, hessian_times
 from sparsecert.solvers.kernels.newton_state import Hessian, Pattern, Scratch, Task
-from sparsecert.solvers.kernels.pattern import is_bounded, list_clusters
+from sparsecert.solvers.kernels.pattern import is_bounded, sort_falling, write_coefficients
+
+MAX_STEPS = 100
+MAX_WORK = 3e9  # So that Ctrl-C is answered on large data too.
 
 
 @kernel
-def _cluster_product(
-    X: Columns,
-    H: Hessian,
-    S: Scratch,
-    sign: np.ndarray,
-    members: np.ndarray,
-    ends: np.ndarray,
-    x: np.ndarray,
-    out: np.ndarray,
-) -> float:
-    """The Hessian between clusters, times ``x``. Returns the work done."""
-    coef, product = S.by_column[3], S.by_column[4]
-    for k in range(ends.size):
-        for entry in range(ends[k - 1] if k else 0, ends[k]):
-            coef[members[entry]] = sign[members[entry]] * x[k]
-    work = hessian_times(X, H, members, coef, members, S.by_row[0], product)
-    for k in range(ends.size):
-        out[k] = 0.0
-        for entry in range(ends[k - 1] if k else 0, ends[k]):
-            out[k] += sign[members[entry]] * product[members[entry]]
-    return work
+def _shrink(
+    task: Task, P: Pattern, S: Scratch, members: np.ndarray, aim: np.ndarray, metric: np.ndarray, price: float
+) -> None:
+    """Set the pattern to the prox of ``aim``, which holds a magnitude for each of ``members``.
 
-
-@kernel
-def _project(task: Task, P: Pattern, S: Scratch, magnitude: np.ndarray, metric: np.ndarray) -> None:
-    """Move the clusters' magnitudes to the nearest that are in order and not negative, by pooling."""
-    m = magnitude.size
-    mean, mass, stop = S.by_column[3], S.by_column[4], S.counts[1]
-    pools = 0
-    for k in range(m):
-        value, weight = magnitude[k], metric[k]
-        while pools and mean[pools - 1] <= value and P.atoms[stop[pools - 1] - 1] >= P.n_single:
+    The ordered members are the first ones in the pattern's order. The slots are left to be numbered.
+    """
+    keys, stops, first, stop = S.by_column[3], S.counts[1], P.n_single, P.n_single
+    for j in members:
+        if j < first:
+            size = aim[j] - price * task.cost[j] / metric[j]
+            P.size[j] = max(size, 0.0) if is_bounded(task, np.int64(j)) else size
+            P.slot[j] = 0 if size > 0 or not is_bounded(task, np.int64(j)) else -1
+        else:
+            keys[stop] = aim[P.order[stop]]
+            stop += 1
+    sort_falling(keys, P.order, first, stop)
+    pools = first  # Neighbours that the weights put out of order are averaged, in place.
+    for p in range(first, stop):
+        weight = task.cost[p] - (task.cost[p - 1] if p > first else 0.0)
+        total, start = keys[p] - price * weight / metric[P.order[p]], p
+        P.size[p], P.slot[p] = 0.0, -1
+        while pools > first and keys[pools - 1] * (p + 1 - start) <= total:
             pools -= 1
-            value += (mean[pools] - value) * mass[pools] / (weight + mass[pools])
-            weight += mass[pools]
-        mean[pools], mass[pools], stop[pools] = value, weight, k + 1
+            earlier = stops[pools - 1] if pools > first else first
+            total, start = total + keys[pools] * (start - earlier), earlier
+        keys[pools], stops[pools] = total / (p + 1 - start), p + 1
         pools += 1
-    for pool in range(pools):
-        for k in range(stop[pool - 1] if pool else 0, stop[pool]):
-            magnitude[k] = max(mean[pool], 0.0) if is_bounded(task, P.atoms[k]) else mean[pool]
+    for k in range(first, pools):
+        if keys[k] > 0:
+            below = max(keys[k + 1], 0.0) if k + 1 < pools else 0.0
+            P.size[stops[k] - 1], P.slot[stops[k] - 1] = keys[k] - below, 0
+
+
+@kernel
+def extrapolate(task: Task, P: Pattern, S: Scratch, coef: np.ndarray, before: np.ndarray) -> None:
+    """Set the pattern to where the non-zeros would be if they repeated their move from ``before``."""
+    aim, ones = S.by_column[9], S.by_column[10]
+    for j in range(coef.size):
+        aim[j], ones[j] = P.sign[j] * (2 * coef[j] - before[j]) * (coef[j] != 0), 1.0
+    _shrink(task, P, S, S.indices[0], aim, ones, 0.0)
 
 
 @kernel
 def step_iteratively(
-    X: Columns, task: Task, H: Hessian, P: Pattern, S: Scratch, m: int, excess: np.ndarray
+    X: Columns,
+    task: Task,
+    H: Hessian,
+    P: Pattern,
+    S: Scratch,
+    state: np.void,
+    stop: int,
+    price: float,
+    share: float,
 ) -> float:
-    """Improve the model over the atoms, merging many clusters at once, and keep ``excess`` current.
+    """Run FISTA on the columns that are in or want to enter, until its moves shrink to ``share`` of the first.
 
-    The slots are in order. Returns the work done.
+    Returns the work done.
     """
-    ends, rows = S.counts[0][:m], S.by_column
-    members = S.indices[2][: list_clusters(P, m, S.indices[2], ends)]
-    magnitude, pull, metric, move = rows[5][:m], rows[6][:m], rows[7][:m], rows[8][:m]
-    residual, direction, product, trial = rows[9][:m], rows[10][:m], rows[11][:m], rows[12][:m]
-    for k in range(m - 1, -1, -1):
-        p, metric[k], move[k], direction[k] = P.atoms[k], 0.0, 0.0, 0.0
-        magnitude[k] = P.size[p] + (magnitude[k + 1] if p >= P.n_single and k + 1 < m else 0.0)
-        pull[k] = residual[k] = excess[p] - (
-            excess[P.atoms[k - 1]] if k and P.atoms[k - 1] >= P.n_single else 0.0
-        )
-        for entry in range(ends[k - 1] if k else 0, ends[k]):
-            metric[k] += curvature_of_column(X, H, members[entry])
+    excess, product, pull, rows = S.by_column[2], S.by_column[4], S.by_column[11], S.by_column
+    point, trial, ahead, pull_ahead, move, metric = rows[5], rows[6], rows[7], rows[8], rows[9], rows[10]
+    count, typical = 0, 0.0
+    for p in range(stop):
+        if p >= P.n_single or P.slot[p] >= 0 or excess[p] > 0:
+            j = S.indices[2][count] = P.order[p]
+            metric[j] = curvature_of_column(X, H, j)
+            count, typical = count + 1, typical + metric[j] * (p >= P.n_single)
+    members = S.indices[2][:count]
+    write_coefficients(P, point)
+    for j in members:
+        if j >= P.n_single:  # Sorting is the prox only if these columns share one step.
+            metric[j] = typical / (stop - P.n_single)
+        ahead[j], pull_ahead[j] = point[j], pull[j]
 
-    work, first, previous = 0.0, 0.0, 1.0
-    for _ in range(100):
-        current = 0.0
-        for k in range(m):
-            current += residual[k] ** 2 / metric[k]
-        first = first or current
-        if current <= 0.05 * first:
+    step, momentum, first, work = state["step"], 1.0, 0.0, 0.0
+    for _ in range(MAX_STEPS):
+        for j in members:
+            move[j] = P.sign[j] * (ahead[j] + step * pull_ahead[j] / metric[j])
+        _shrink(task, P, S, members, move, metric, step * price)
+        write_coefficients(P, trial)
+        for j in members:
+            move[j] = trial[j] - ahead[j]
+        work += hessian_times(X, H, members, move, members, S.by_row[0], product) + 200 * count
+        length = bend = onward = 0.0
+        for j in members:
+            length, bend = length + metric[j] * move[j] ** 2, bend + move[j] * product[j]
+            onward += metric[j] * move[j] * (trial[j] - point[j])
+        if step * bend > length:  # Too long for the curvature along this move.
+            step = min(0.7 * step, length / bend)
+            continue
+        first = first or length / step**2
+        if length / step**2 <= share**2 * first or work > MAX_WORK:
             break
-        for k in range(m):
-            direction[k] = residual[k] / metric[k] + current / previous * direction[k]
-        work += _cluster_product(X, H, S, P.sign, members, ends, direction, product)
-        for k in range(m):
-            product[k] += DAMPING * metric[k] * direction[k]
-        length, previous = current / dot(direction, product), current
-        for k in range(m):
-            move[k] += length * direction[k]
-            residual[k] -= length * product[k]
-
-    # If no projected step helps, the last try is so short that it only merges what blocks the way.
-    length = 1.0
-    for attempt in range(12):
-        for k in range(m):
-            trial[k] = magnitude[k] + length * move[k]
-        _project(task, P, S, trial, metric)
-        for k in range(m):
-            direction[k] = trial[k] - magnitude[k]
-        work += _cluster_product(X, H, S, P.sign, members, ends, direction, product)
-        if dot(pull, direction) >= 0.51 * dot(direction, product):
-            break
-        length *= 0.5 if attempt < 3 else 0.1
-
-    total = 0.0
-    for k in range(m):
-        p = P.atoms[k]
-        P.size[p] = trial[k] - (trial[k + 1] if p >= P.n_single and k + 1 < m else 0.0)
-        total = product[k] + (total if k and P.atoms[k - 1] >= P.n_single else 0.0)
-        excess[p] -= total
-        if P.size[p] == 0 and is_bounded(task, p):
-            P.slot[p] = -1
+        momentum = momentum if onward > 0 else 1.0
+        following = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+        carried, momentum, step = (momentum - 1) / following, following, 1.05 * step
+        for j in members:
+            new_pull = pull_ahead[j] - product[j]
+            ahead[j] = trial[j] + carried * (trial[j] - point[j])
+            pull_ahead[j] = new_pull + carried * (new_pull - pull[j])
+            point[j], pull[j] = trial[j], new_pull
+    state["step"] = step
     return work

@@ -10,14 +10,14 @@ from sparsecert.solvers.kernels.columns import BLOCKED_SPEEDUP, Columns, combine
 from sparsecert.solvers.kernels.compilation import entry, inlined, kernel
 from sparsecert.solvers.kernels.exact_step import extend_factor, step_exactly
 from sparsecert.solvers.kernels.hessian import curvature_of_column, factor_cost, hessian_times, renew_hessian
-from sparsecert.solvers.kernels.iterative_step import step_iteratively
+from sparsecert.solvers.kernels.iterative_step import extrapolate, step_iteratively
 from sparsecert.solvers.kernels.loss import GAUSSIAN, derivatives
 from sparsecert.solvers.kernels.newton_state import Hessian, Iterate, Pattern, Scratch, Task
 from sparsecert.solvers.kernels.pattern import atom_pulls, order_slots, split_clusters, write_coefficients
 
 WORK_PER_CALL = 1e9  # Multiply-adds before returning to Python, which answers Ctrl-C.
-ALWAYS_FACTOR = 200  # Up to this many atoms, a factor beats conjugate gradients.
-PATIENCE = 10.0  # Conjugate gradients give way after the work of this many factorizations at one point.
+ALWAYS_FACTOR = 200  # Up to this many atoms, a factor beats proximal steps.
+PATIENCE = 10.0  # A method gives way after the work of this many factorizations at one point.
 MODEL_ACCURACY = 0.02  # A stale model is not worth solving further than this share of the gap.
 POLISH = 1e-4  # Of the tolerance.
 MAX_ROUNDS = 50
@@ -70,31 +70,29 @@ def _improve_model(
     P: Pattern,
     S: Scratch,
     state: np.void,
-    excess: np.ndarray,
     stop: int,
     multiplier: float,
     room: float,
+    share: float,
 ) -> None:
-    """One round on the quadratic model: split clusters, then step and merge."""
-    m, capacity = state["n_atoms"], H.factor.shape[0]
-    is_cheap = m <= ALWAYS_FACTOR or task.is_ball or (P.n_single == excess.size and X.dense.size > 0)
+    """One round on the quadratic model: with a factor if that is cheap, and else by proximal steps."""
+    m, capacity, excess = state["n_atoms"], H.factor.shape[0], S.by_column[2]
+    is_tall_lasso = P.n_single == excess.size and X.dense.size > 0 and 3 * m <= task.y.size
+    is_cheap = m <= ALWAYS_FACTOR or task.is_ball or is_tall_lasso
     is_exact = m < capacity and (is_cheap or state["prefer_factor"])
-    m = split_clusters(P, S, m, excess, stop, min(10 + m // 2, capacity - m if is_exact else excess.size))
-    if not is_exact or X.dense.size and not H.gram.size and (m - state["n_factored"]) * BLOCKED_SPEEDUP > m:
-        state["n_factored"] = 0
-    if state["n_factored"] == 0:
-        order_slots(P)
-    work = 0.0
     if is_exact:
+        m = split_clusters(P, S, m, excess, stop, min(10 + m // 2, capacity - m))
+        if X.dense.size and not H.gram.size and (m - state["n_factored"]) * BLOCKED_SPEEDUP > m:
+            state["n_factored"] = 0
+        if state["n_factored"] == 0:
+            order_slots(P)
         work = extend_factor(X, H, P, S, state["n_factored"], m)
         left = step_exactly(task, H.factor, P, S, m, excess, multiplier, room)
         work += (1 + m - left) * m * m * (2 + m / 300)  # A large factor falls out of the cache.
         state["n_factored"] = m = left
-    for _ in range(0 if is_exact else 5):
-        work += step_iteratively(X, task, H, P, S, m, excess)
-        before, m = m, order_slots(P)
-        if m == before:
-            break
+    else:
+        work = step_iteratively(X, task, H, P, S, state, stop, multiplier, share)
+        state["n_factored"], m = 0, order_slots(P)
     state["n_atoms"], state["work"], state["trial_work"] = m, state["work"] + work, state["trial_work"] + work
     # Which method is quicker depends on the conditioning, so each gives way once it has done worse.
     if not is_cheap and state["trial_work"] > max(state["trial_limit"], PATIENCE * factor_cost(X, H, m)):
@@ -129,7 +127,7 @@ def _solve_model(
 ) -> float:
     """Move the pattern towards the model's minimum, unless the gap is ``enough``. Returns that gap."""
     n, w = now.eta.size, now.coef.size
-    excess, pull = S.by_column[2], S.by_column[13]
+    excess, pull = S.by_column[2], S.by_column[11]
     mass = centre = square = first_gap = 0.0
     for i in range(n):
         mass, centre = mass + now.curvature[i], centre + now.curvature[i] * now.eta[i]
@@ -159,9 +157,12 @@ def _solve_model(
             state["slack"] = max(slack, gap)
         elif gap <= max(0.3 * enough, MODEL_ACCURACY * state["slack"]):
             break
-        _improve_model(X, task, H, P, S, state, excess, stop, multiplier, strength - dot(P.size, task.cost))
+        share = min(max(0.3 * enough / (gap + 1e-300), MODEL_ACCURACY), 0.5)
+        _improve_model(X, task, H, P, S, state, stop, multiplier, strength - dot(P.size, task.cost), share)
         if state["on_pattern"] and not H.gram.size:
             break  # The model's gradient would cost as much as the true one.
+        if state["work"] > 3 * WORK_PER_CALL:
+            break
     return first_gap
 
 
@@ -238,14 +239,21 @@ def advance(
             state["has_gradient"] = True
         price = 0.0 if task.is_ball else strength
         scale = max(state["loss"] + price * state["cost"], task.gap_floor)
-        # A first step keeps a path from moving in stairs, and cheap last ones make single fits repeat.
-        is_polished = n_iter[point] == 0 or (is_single and state["n_atoms"] <= ALWAYS_FACTOR)
-        gap, enough = 0.0, tol * scale * (POLISH if is_polished else 1.0)
-        if n_iter[point] < max_iter and state["n_idle"] < MAX_IDLE:
+        # A first step keeps a path from moving in stairs, and last ones make single fits repeat.
+        gap, enough = 0.0, tol * scale * (POLISH if n_iter[point] == 0 or is_single else 1.0)
+        stride = state["solved_at"] / strength - 1
+        is_evenly_spaced = abs(stride - state["stride"]) < 0.25 * abs(stride)
+        has_no_factor = state["n_factored"] == 0 and state["n_atoms"] > ALWAYS_FACTOR
+        if n_iter[point] == 0 and max_iter > 1 and is_evenly_spaced and has_no_factor:
+            extrapolate(task, P, S, now.coef, now.solved[0])
+            state["n_atoms"], gap = order_slots(P), np.inf
+        elif n_iter[point] < max_iter and state["n_idle"] < MAX_IDLE:
             gap = _solve_model(X, task, H, P, S, now, state, strength, enough)
         if gap <= enough:
             for j in range(now.coef.size):
-                coefs[point, j] = now.coef[j]
+                now.solved[0, j] = now.solved[1, j]
+                now.solved[1, j] = coefs[point, j] = now.coef[j]
+            state["solved_at"], state["stride"] = strength, stride
             state["point"], state["n_idle"], state["trial_work"] = point + 1, 0, 0.0
             state["best_gap"] = state["slack"] = np.inf
             continue

@@ -46,27 +46,23 @@ class Iterate(NamedTuple):
     residual: np.ndarray  # Minus the loss's derivative in eta.
     curvature: np.ndarray
     pull: np.ndarray  # Minus the loss's gradient.
+    solved: np.ndarray  # (2, w): the path's last two points.
 
 
 class Scratch(NamedTuple):
     """Working memory. Rows are shared only by functions that never run inside one another."""
 
     by_row: np.ndarray  # (3, n)
-    by_column: np.ndarray  # (14, w)
+    by_column: np.ndarray  # (12, w)
     indices: np.ndarray  # (3, w): 0..w-1, then two to work in.
     counts: np.ndarray  # (2, w)
     sums: np.ndarray  # For cross products: (clusters + 4, CHUNK_ROWS).
 
 
 # What survives between calls besides arrays, as one record.
-PROGRESS = np.dtype(
-    [
-        *[(name, np.int64) for name in ("point", "n_atoms", "n_factored", "n_idle")],
-        *[
-            (name, np.float64)
-            for name in ("loss", "cost", "slack", "best_gap", "work", "waste", "trial_work", "trial_limit")
-        ],
-        *[(name, np.bool_) for name in ("has_gradient", "has_hessian", "prefer_factor", "on_pattern")],
-    ],
-    align=True,
-)
+_FIELDS = {
+    np.int64: "point n_atoms n_factored n_idle",
+    np.float64: "loss cost slack best_gap work waste trial_work trial_limit step solved_at stride",
+    np.bool_: "has_gradient has_hessian prefer_factor on_pattern",
+}
+PROGRESS = np.dtype([(name, kind) for kind, names in _FIELDS.items() for name in names.split()], align=True)

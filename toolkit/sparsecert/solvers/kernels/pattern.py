@@ -66,7 +66,7 @@ def write_coefficients(P: Pattern, out: np.ndarray) -> None:
 
 
 @kernel
-def _sort_falling(keys: np.ndarray, order: np.ndarray, start: int, stop: int) -> None:
+def sort_falling(keys: np.ndarray, order: np.ndarray, start: int, stop: int) -> None:
     # Shell's sort: in place, quick on nearly sorted keys, and far quicker to compile than argsort.
     stride = 1
     while stride < (stop - start) // 9:
@@ -108,7 +108,7 @@ def atom_pulls(task: Task, P: Pattern, m: int, pull: np.ndarray, strength: float
     for p in range(P.n_single, stop):
         if P.slot[p] >= 0 or p == stop - 1:
             if p > start:
-                _sort_falling(out, order, start, p + 1)
+                sort_falling(out, order, start, p + 1)
             start = p + 1
     for p in range(P.n_single + 1, stop):
         out[p] += out[p - 1]
@@ -138,7 +138,7 @@ def split_clusters(P: Pattern, S: Scratch, m: int, excess: np.ndarray, stop: int
             worst = max(worst, best)
             found += 1
     if found > most:
-        _sort_falling(violation, position, np.int64(0), np.int64(found))
+        sort_falling(violation, position, np.int64(0), np.int64(found))
     for k in range(min(found, most)):
         if violation[k] >= SPLIT_SHARE * worst:
             P.atoms[m], P.slot[position[k]] = position[k], m
