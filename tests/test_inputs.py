@@ -337,7 +337,7 @@ def test_ctrl_c_interrupts_a_long_fit(model, shape):
         (lambda: formulations.enumerate_subsets(sparse.eye_array(10**6), [], []), "branch and bound"),
         (lambda: sc.LassoClassifier(0.1, solver="clarabel").fit(*simulate(100_001, 3)), "solver='auto'"),
         (lambda: sc.LassoRegressor(alpha=0).fit(*simulate(3, 10_001)), "small positive penalty"),
-        (lambda: sc.theory.shattered_set(10**8, 100), "vc_bounds"),
+        (lambda: sc.theory.shattered_set(10**12, 10**11), "vc_bounds"),
         (lambda: sc.theory.worst_case_design(10**9, 100, 5), "vc_bounds"),
         (lambda: sc.theory.wre_constant(np.broadcast_to(1.0, (10**5, 10**5)), 5), "Sample"),
         (lambda: sc.theory.risk_decomposition(np.ones((5000, 1)), np.ones(5000), [1]), "sample"),

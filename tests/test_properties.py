@@ -90,7 +90,7 @@ def test_a_lower_bound_never_passes_an_independent_optimum(seed):
     assert not soak.judge(seed)[2].startswith("FAULT")
 
 
-@pytest.mark.parametrize("seed", [228, 373, 387, 897])
+@pytest.mark.parametrize("seed", [228, 373, 387, 897, 4371])
 def test_problems_that_the_soak_run_once_failed(seed):
     _, status, remark = soak.judge(seed)
     assert status in ("optimal", "separated")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, xlogy
+from scipy.special import expit
 
 from sparsecert_formulations.arguments import as_arrays
 from sparsecert_formulations.glm import penalized_glm
@@ -72,8 +72,9 @@ class Subsets:
             flip = 1 - 2 * y
             return np.logaddexp(0, flip * eta), flip * expit(flip * eta), expit(eta) * expit(-eta)
         if self.family == "poisson":
-            mean = np.exp(np.minimum(eta, 300))
-            return mean - y - y * eta + xlogy(y, y), mean - y, mean
+            eta = np.minimum(eta, 300)
+            mean, log_ratio = np.exp(eta), eta - np.log(np.where(y > 0, y, 1.0))  # Large counts would cancel.
+            return np.where(y > 0, y * (np.expm1(log_ratio) - log_ratio), mean), mean - y, mean
         return (y - eta) ** 2 / 2, eta - y, np.ones_like(eta)
 
     def fit(self, support: Any) -> Selected:

@@ -25,7 +25,8 @@ class VCBounds(NamedTuple):
 
 def vc_bounds(d: int, d0: int) -> VCBounds:
     """Bounds on the VC dimension of d0-sparse linear classifiers. ``lower`` is the shattered set's size."""
-    lower = int(_block_orders(d, d0).sum())
+    order, n_larger = _blocks(d, d0)
+    lower = d0 * order + n_larger
     return VCBounds(lower, min(d, int(2 * d0 * np.log2(d * np.e / d0))), float(d0 * np.log2(2 * d / d0)))
 
 
@@ -35,8 +36,8 @@ def shattered_set(d: int, d0: int) -> np.ndarray:
     Each diagonal block holds all the sign columns that start with +1. The paper has equal blocks; using two
     sizes, to suit any d, is derived.
     """
+    _check_size(vc_bounds(d, d0).lower, d)
     orders = _block_orders(d, d0)
-    _check_size(int(orders.sum()), d)
     blocks = [1.0 - 2 * (np.arange(2 ** (k - 1)) >> np.arange(k)[::-1, None] & 1) for k in orders]
     points = block_diag(*blocks)
     return np.pad(points, [(0, 0), (0, d - points.shape[1])])
@@ -100,10 +101,16 @@ def worst_case_design(n: int, d: int, d0: int, h: float = 0.0) -> WorstCaseDesig
     )
 
 
-def _block_orders(d: int, d0: int) -> np.ndarray:
+def _blocks(d: int, d0: int) -> tuple[int, int]:
+    """The order of the blocks, and how many of them have room to be one larger."""
     check_sparsity(d, d0)
-    k = int(d // d0).bit_length()
-    return k + (np.arange(d0) < d // 2 ** (k - 1) - d0)
+    order = int(d // d0).bit_length()
+    return order, int(d // 2 ** (order - 1) - d0)
+
+
+def _block_orders(d: int, d0: int) -> np.ndarray:
+    order, n_larger = _blocks(d, d0)
+    return order + (np.arange(d0) < n_larger)
 
 
 def _check_size(rows: int, d: int) -> None:
