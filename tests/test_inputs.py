@@ -301,7 +301,7 @@ def test_every_container_gives_the_same_fit_and_is_left_unchanged(model, tmp_pat
 def test_sparse_input_is_never_made_dense(model):
     rng = np.random.default_rng(0)
     cause = rng.random((20_000, 1)) < 0.3  # A dense copy would take 80 GB.
-    X = sparse.hstack([cause, sparse.random_array((20_000, 500_000), density=4e-6, rng=rng)], format="csr")
+    X = sparse.hstack([cause, sparse.random_array((20_000, 500_000), density=2e-5, rng=rng)], format="csr")
     assert clone(model).fit(X, cause[:, 0] ^ (rng.random(20_000) < 0.1)).support_[0]
 
 
