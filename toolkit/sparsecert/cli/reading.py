@@ -50,7 +50,8 @@ def read_table(options: Namespace) -> Table:
 def _read(options: Namespace) -> pd.DataFrame:
     file, suffix = options.file, options.file.suffix.lower()
     checks.count(options.skip_rows, "--skip-rows")
-    if options.sep not in (None, "tab", r"\t") and len(options.sep.encode()) != 1:
+    sep = "\t" if options.sep in ("tab", r"\t") else options.sep
+    if sep is not None and len(sep.encode()) != 1:
         raise ValueError(f"--sep must be one ASCII character or 'tab', not {options.sep!r}.")
     if not file.is_file():
         raise ValueError(f"{file} is not a file.")
@@ -67,7 +68,7 @@ def _read(options: Namespace) -> pd.DataFrame:
                 return pd.read_excel(file, skiprows=options.skip_rows, **cells)
             text = file.read_text(options.encoding).split("\n", options.skip_rows)[-1]
             text = re.sub(r"\A([,;\t ]*(\n|\Z))+", "", text)  # A row of blank cells is no header.
-            sep = "\t" if options.sep in ("tab", r"\t") else options.sep or _separator(text)
+            sep = sep or _separator(text)
             return pd.read_csv(StringIO(text), sep=sep, index_col=False, skipinitialspace=True, **cells)
     except UnicodeError as error:
         raise ValueError(

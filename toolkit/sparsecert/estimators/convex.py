@@ -62,7 +62,7 @@ class ConvexModel(CertifiedModel):
     def _solve(self, data: Data, start: Solution | None) -> Solution:
         problem, found = self._state(data)
         # A user who names a solver or limits it wants to see that solver's own work, from a cold start.
-        start = start or found if self.solver == "auto" and self.max_iter is None else None
+        start = (start or found) if self.solver == "auto" and self.max_iter is None else None
         solution = attempt(problem, self.solver, self.tol, self.max_iter, start)
         self._cluster_ranks = cluster_ranks(problem, solution.coef)
         coef, intercept = self._finish(problem, solution.coef, solution.intercept)

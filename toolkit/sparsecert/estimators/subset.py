@@ -90,8 +90,14 @@ class SubsetModel(CertifiedModel):
         return "forward" if self.method == "forward" else self.solver
 
     def _solve(self, data: Data, start: Solution | None) -> Solution:
-        problem = self._problem(data)
-        return attempt(problem, self._solver(), 1e-6, self.max_iter, start, self.time_limit, self.progress)
+        return attempt(
+            self._problem(data),
+            self._solver(),
+            max_iter=self.max_iter,
+            start=start,
+            time_limit=self.time_limit,
+            progress=self.progress,
+        )
 
     def _default_grid(self, data: Data) -> np.ndarray:
         return np.linspace(3, 1, 9)

@@ -14,8 +14,6 @@ from sparsecert.solvers.kernels.compilation import kernel
 from sparsecert.solvers.kernels.loss import GAUSSIAN
 from sparsecert.solvers.kernels.newton_state import Hessian, Iterate, Scratch
 
-DAMPING = 1e-12  # A dependent atom gets a long step, which runs until another atom leaves.
-
 
 @kernel
 def hessian_times(
