@@ -17,7 +17,8 @@ from sparsecert.model.penalties import L1Ball
 from sparsecert.model.problem import Problem
 from sparsecert.model.separation import chases_infimum
 from sparsecert.model.solution import STATUSES, Certificate, HeuristicWarning, Path, Solution
-from sparsecert.solvers import convex, newton
+from sparsecert.solvers.convex import methods as convex
+from sparsecert.solvers.convex import path as newton
 from sparsecert.solvers.selection import search
 
 Solver = str | Callable[[Problem], Any]

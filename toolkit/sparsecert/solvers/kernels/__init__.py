@@ -1,1 +1,1 @@
-"""The numba code. Only arrays, numbers and this package's own named tuples go in, or numba's cache misses."""
+"""What both algorithms' kernels use. Only arrays, numbers and our named tuples go in, or the cache misses."""

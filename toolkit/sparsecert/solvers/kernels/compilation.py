@@ -19,7 +19,6 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
 }
-_SOURCE_DIGEST = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def kernel(function: Callable) -> Any:
@@ -37,12 +36,19 @@ def inlined(function: Callable) -> Any:
 
 def entry(function: Callable) -> Any:
     """Compile a function that Python calls, and cache it on disk with all that it calls."""
-    # numba watches only the function's own file. With the digest in its name, any edit here renews it.
-    function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
+    # numba watches only the function's own file. With the digest in its name, any edit to a callee renews it.
+    function.__qualname__ += f"_{_source_digest(function):08x}"
     dispatcher = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         dispatcher.enable_caching()
     return dispatcher
+
+
+def _source_digest(function: Callable) -> int:
+    """A checksum of the shared kernels, and of those in the function's own folder."""
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    files = [file for folder in folders for file in sorted(folder.glob("*.py"))]
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 
 class _Announcer(event.Listener):

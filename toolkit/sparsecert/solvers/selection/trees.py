@@ -9,9 +9,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sparsecert.solvers.kernels.compilation import announce_compilation
-from sparsecert.solvers.kernels.drop_tree import DropStack, search_drop_tree
-from sparsecert.solvers.kernels.perspective import Relaxation
-from sparsecert.solvers.kernels.size_tree import SizeStack, search_size_tree
+from sparsecert.solvers.selection.kernels.drop_tree import DropStack, search_drop_tree
+from sparsecert.solvers.selection.kernels.perspective import Relaxation
+from sparsecert.solvers.selection.kernels.size_tree import SizeStack, search_size_tree
 from sparsecert.solvers.selection.workbench import Model, Workbench
 
 MAX_DROP_COLUMNS = 300  # Its stack is cubic in this.

@@ -12,8 +12,8 @@ from sparsecert.model.problem import Problem
 from sparsecert.solvers.kernels.columns import as_columns
 from sparsecert.solvers.kernels.compilation import announce_compilation
 from sparsecert.solvers.kernels.loss import FAMILY_CODES
-from sparsecert.solvers.kernels.subset_fit import fit_extensions
-from sparsecert.solvers.kernels.subset_state import Fit, Sample, new_bench
+from sparsecert.solvers.selection.kernels.state import Fit, Sample, new_bench
+from sparsecert.solvers.selection.kernels.subset_fit import fit_extensions
 
 MAX_MODEL_COLUMNS = 2000
 MAX_FULL_FIT_WORK = 2e10  # Rows times columns squared.

@@ -7,7 +7,8 @@ import numpy as np
 from sparsecert.model.certificate import Certifier
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
-from sparsecert.solvers import fista, newton
+from sparsecert.solvers.convex import fista
+from sparsecert.solvers.convex import path as newton
 
 SOLVERS = ("auto", "fista", "clarabel", "ecos", "scs")
 
@@ -22,7 +23,7 @@ def solve_convex(
         limit = max_iter or fista.MAX_ITER
         return _judge(problem, *fista.fista(problem, *_start(problem, start), tol, limit), tol, limit)
 
-    from sparsecert.solvers.reference import solve_reference
+    from sparsecert.solvers.convex.reference import solve_reference
 
     solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol, max_iter)
     if solution.status != "optimal":

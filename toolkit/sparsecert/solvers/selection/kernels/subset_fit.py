@@ -9,7 +9,7 @@ import numpy as np
 from sparsecert.solvers.kernels.columns import combine, correlate, cross_products, dot
 from sparsecert.solvers.kernels.compilation import entry, kernel
 from sparsecert.solvers.kernels.loss import BINOMIAL, GAUSSIAN, derivatives, dual_loss, total_loss
-from sparsecert.solvers.kernels.subset_state import Bench, Fit, Sample
+from sparsecert.solvers.selection.kernels.state import Bench, Fit, Sample
 
 DEPENDENT = 1e-12  # Of a column's squared length: what is left when it is a combination of the others.
 ORTHOGONAL = 1e-11  # The largest cosine between a dual point and a column that counts as rounding.

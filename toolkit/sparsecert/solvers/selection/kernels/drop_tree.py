@@ -10,8 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.solvers.kernels.compilation import entry, kernel
-from sparsecert.solvers.kernels.subset_fit import bracket, cutoff, eliminate, sweep_independent, try_model
-from sparsecert.solvers.kernels.subset_state import Bench, Fit, Sample
+from sparsecert.solvers.selection.kernels.state import Bench, Fit, Sample
+from sparsecert.solvers.selection.kernels.subset_fit import (
+    bracket,
+    cutoff,
+    eliminate,
+    sweep_independent,
+    try_model,
+)
 
 SLACK_SHARE = 0.03  # Of one column's penalty: a node's loss need not be known better.
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from sparsecert.model.penalties import L1Ball
 from sparsecert.model.problem import Problem
+from sparsecert.solvers.convex.kernels.newton import advance
+from sparsecert.solvers.convex.kernels.state import PROGRESS, Hessian, Iterate, Pattern, Scratch, Task
 from sparsecert.solvers.kernels.columns import CHUNK_ROWS, as_columns
 from sparsecert.solvers.kernels.compilation import announce_compilation
 from sparsecert.solvers.kernels.loss import FAMILY_CODES
-from sparsecert.solvers.kernels.newton import advance
-from sparsecert.solvers.kernels.newton_state import PROGRESS, Hessian, Iterate, Pattern, Scratch, Task
 
 MAX_FACTOR_ATOMS = 3000
 MAX_GRAM_WORK = 2e11  # Keeps one uninterruptible step to a few seconds.

@@ -11,7 +11,7 @@ from sparsecert.model import families, penalties
 from sparsecert.model.certificate import Certifier
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path
-from sparsecert.solvers.restricted import Restricted
+from sparsecert.solvers.convex.restricted import Restricted
 
 MAX_ITER = 10_000
 SPARE_COLUMNS = 100

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.solvers.kernels.compilation import entry
-from sparsecert.solvers.kernels.perspective import Relaxation, relax
-from sparsecert.solvers.kernels.subset_fit import cutoff, try_model
-from sparsecert.solvers.kernels.subset_state import Bench, Fit, Sample
+from sparsecert.solvers.selection.kernels.perspective import Relaxation, relax
+from sparsecert.solvers.selection.kernels.state import Bench, Fit, Sample
+from sparsecert.solvers.selection.kernels.subset_fit import cutoff, try_model
 
 
 class SizeStack(NamedTuple):

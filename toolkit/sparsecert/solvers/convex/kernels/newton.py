@@ -6,14 +6,24 @@ Nothing here proves anything: the gap is an estimate that says when to stop, and
 
 import numpy as np
 
+from sparsecert.solvers.convex.kernels.exact_step import extend_factor, step_exactly
+from sparsecert.solvers.convex.kernels.hessian import (
+    curvature_of_column,
+    factor_cost,
+    hessian_times,
+    renew_hessian,
+)
+from sparsecert.solvers.convex.kernels.iterative_step import extrapolate, step_iteratively
+from sparsecert.solvers.convex.kernels.pattern import (
+    atom_pulls,
+    order_slots,
+    split_clusters,
+    write_coefficients,
+)
+from sparsecert.solvers.convex.kernels.state import Hessian, Iterate, Pattern, Scratch, Task
 from sparsecert.solvers.kernels.columns import BLOCKED_SPEEDUP, Columns, combine, correlate, dot
 from sparsecert.solvers.kernels.compilation import entry, inlined, kernel
-from sparsecert.solvers.kernels.exact_step import extend_factor, step_exactly
-from sparsecert.solvers.kernels.hessian import curvature_of_column, factor_cost, hessian_times, renew_hessian
-from sparsecert.solvers.kernels.iterative_step import extrapolate, step_iteratively
 from sparsecert.solvers.kernels.loss import GAUSSIAN, derivatives
-from sparsecert.solvers.kernels.newton_state import Hessian, Iterate, Pattern, Scratch, Task
-from sparsecert.solvers.kernels.pattern import atom_pulls, order_slots, split_clusters, write_coefficients
 
 WORK_PER_CALL = 1e9  # Multiply-adds before returning to Python, which answers Ctrl-C.
 ALWAYS_FACTOR = 200  # Up to this many atoms, a factor beats proximal steps.

@@ -9,8 +9,8 @@ non-negative least-squares problem, in which splitting a cluster adds an atom an
 
 import numpy as np
 
+from sparsecert.solvers.convex.kernels.state import Pattern, Scratch, Task
 from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.newton_state import Pattern, Scratch, Task
 
 SPLIT_SHARE = 0.25  # Split only where the violation is at least this share of the worst.
 

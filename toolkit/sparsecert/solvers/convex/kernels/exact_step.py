@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sparsecert.solvers.kernels.cholesky import backward, drop_from_factor, forward
+from sparsecert.solvers.convex.kernels.cholesky import backward, drop_from_factor, forward
+from sparsecert.solvers.convex.kernels.hessian import hessian_times
+from sparsecert.solvers.convex.kernels.pattern import first_zero, is_bounded, list_clusters
+from sparsecert.solvers.convex.kernels.state import Hessian, Pattern, Scratch, Task
 from sparsecert.solvers.kernels.columns import BLOCKED_SPEEDUP, Columns, cross_products, dot
 from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.hessian import hessian_times
-from sparsecert.solvers.kernels.newton_state import Hessian, Pattern, Scratch, Task
-from sparsecert.solvers.kernels.pattern import first_zero, is_bounded, list_clusters
 
 DAMPING = 1e-12  # A dependent atom gets a long step, which runs until another atom leaves.
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparsecert.solvers.convex.kernels.state import Hessian, Iterate, Scratch
 from sparsecert.solvers.kernels.columns import (
     BLOCKED_SPEEDUP,
     Columns,
@@ -12,7 +13,6 @@ from sparsecert.solvers.kernels.columns import (
 )
 from sparsecert.solvers.kernels.compilation import kernel
 from sparsecert.solvers.kernels.loss import GAUSSIAN
-from sparsecert.solvers.kernels.newton_state import Hessian, Iterate, Scratch
 
 
 @kernel

@@ -6,11 +6,11 @@ time, and a proximal step sorts them all at once.
 
 import numpy as np
 
+from sparsecert.solvers.convex.kernels.hessian import curvature_of_column, hessian_times
+from sparsecert.solvers.convex.kernels.pattern import is_bounded, sort_falling, write_coefficients
+from sparsecert.solvers.convex.kernels.state import Hessian, Pattern, Scratch, Task
 from sparsecert.solvers.kernels.columns import Columns
 from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.hessian import curvature_of_column, hessian_times
-from sparsecert.solvers.kernels.newton_state import Hessian, Pattern, Scratch, Task
-from sparsecert.solvers.kernels.pattern import is_bounded, sort_falling, write_coefficients
 
 MAX_STEPS = 100
 MAX_WORK = 3e9  # So that Ctrl-C is answered on large data too.

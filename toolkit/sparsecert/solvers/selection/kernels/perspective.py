@@ -13,7 +13,8 @@ import numpy as np
 from sparsecert.solvers.kernels.columns import correlate
 from sparsecert.solvers.kernels.compilation import kernel
 from sparsecert.solvers.kernels.loss import derivatives
-from sparsecert.solvers.kernels.subset_fit import (
+from sparsecert.solvers.selection.kernels.state import Bench, Fit, Sample
+from sparsecert.solvers.selection.kernels.subset_fit import (
     PER_PRODUCT,
     dual_bound,
     fill_hessian,
@@ -21,7 +22,6 @@ from sparsecert.solvers.kernels.subset_fit import (
     predict,
     renew_tableau,
 )
-from sparsecert.solvers.kernels.subset_state import Bench, Fit, Sample
 
 
 class Relaxation(NamedTuple):

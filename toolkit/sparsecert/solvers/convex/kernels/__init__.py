@@ -1,0 +1,1 @@
+"""The Newton solver's numba kernels."""

@@ -1,0 +1,1 @@
+"""The subset search's numba kernels."""
