@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 
 import sparsecert as sc
 from samples import simulate
-from sparsecert.estimators.preparation import Preparation
 from sparsecert.parallel import progress_bar
+from sparsecert.tables.preparation import Preparation
 
 
 def test_all_methods_beat_the_empty_model_on_a_mixed_table():

@@ -16,8 +16,8 @@ from sparsecert.model.solution import Certificate, HeuristicWarning, Path, Solut
 from sparsecert.solvers.api import certify, solve, solve_path
 
 if TYPE_CHECKING:
-    from sparsecert.estimators.comparison import compare
     from sparsecert.estimators.path_cv import PathCV
+    from sparsecert.tables.comparison import compare
 
 __all__ = [
     "L1",
@@ -54,8 +54,8 @@ def __getattr__(name: str) -> Any:
     """Load on first use what brings slow imports that a plain fit does not need."""
     if name in ("plots", "studies", "theory"):
         return import_module(f"sparsecert.{name}")
-    if module := {"PathCV": "path_cv", "compare": "comparison"}.get(name):
-        return getattr(import_module(f"sparsecert.estimators.{module}"), name)
+    if module := {"PathCV": "estimators.path_cv", "compare": "tables.comparison"}.get(name):
+        return getattr(import_module(f"sparsecert.{module}"), name)
     raise AttributeError(f"module 'sparsecert' has no attribute {name!r}")
 
 

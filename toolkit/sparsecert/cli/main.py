@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 from sparsecert.cli.demo import demo
 from sparsecert.cli.study import study_command
 from sparsecert.cli.tables import compare_command, fit_command
-from sparsecert.estimators.comparison import METHODS
 from sparsecert.model.families import FAMILIES
 from sparsecert.studies import STUDIES
+from sparsecert.tables.comparison import METHODS
 
 
 class _Parser(argparse.ArgumentParser):

@@ -10,8 +10,8 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
-from sparsecert.estimators.preparation import UnreadableNumberError, fold, tidy
 from sparsecert.model import checks
+from sparsecert.tables.preparation import UnreadableNumberError, fold, tidy
 
 LAYOUT_HINT = "If a title stands above the header, give --skip-rows; for another separator, give --sep."
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from sparsecert.cli.reading import Table, read_table
 from sparsecert.cli.writing import check_outputs, picture_writer, print_table, table_writer, write_all
-from sparsecert.estimators.comparison import compare, make_estimator
 from sparsecert.estimators.folds import make_folds
 from sparsecert.estimators.path_cv import PathCV
-from sparsecert.estimators.preparation import Preparation
+from sparsecert.tables.comparison import compare, make_estimator
+from sparsecert.tables.preparation import Preparation
 
 SHOWN_COLUMNS, SHOWN_FEATURES = 60, 60
 

@@ -1,1 +1,1 @@
-"""scikit-learn estimators, tuning along their paths, and their comparison."""
+"""scikit-learn estimators, and tuning along their paths."""

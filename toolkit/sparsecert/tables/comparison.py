@@ -19,13 +19,13 @@ from sparsecert.estimators.base import as_target, two_classes
 from sparsecert.estimators.folds import Fold, make_folds
 from sparsecert.estimators.path_cv import PathCV
 from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
-from sparsecert.estimators.preparation import Preparation
 from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
 from sparsecert.model import checks
 from sparsecert.model.families import as_family
 from sparsecert.model.solution import HeuristicWarning
 from sparsecert.parallel import run_tasks
+from sparsecert.tables.preparation import Preparation
 
 METHODS = ("slope", "lasso", "forward", "exact", "single-index")
 TUNED_SEARCH_WORK, SINGLE_SEARCH_WORK = 2e8, 6e9  # What one exact search may cost, in about nanoseconds.

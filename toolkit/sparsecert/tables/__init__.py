@@ -1,0 +1,1 @@
+"""Raw tables: turning them into numbers, and comparing the methods on them."""
