@@ -10,6 +10,7 @@ from sparsecert.cli.reading import Table, read_table
 from sparsecert.cli.writing import check_outputs, picture_writer, print_table, table_writer, write_all
 from sparsecert.estimators.folds import make_folds
 from sparsecert.estimators.path_cv import PathCV
+from sparsecert.model.families import FAMILIES, Family
 from sparsecert.tables.comparison import compare, make_estimator
 from sparsecert.tables.preparation import Preparation
 
@@ -37,7 +38,7 @@ def fit_command(options: Namespace) -> None:
     transformer = preparation.transformer().fit(preparation.X[is_known])
     X, names = transformer.transform(preparation.X), transformer.get_feature_names_out()
     if options.tune:
-        estimator.set_params(cv=make_folds(5, X[is_known], y, family == "binomial", shuffle_seed=0))
+        estimator.set_params(cv=make_folds(5, X[is_known], y, family.is_for_labels, shuffle_seed=0))
     model = estimator.fit(X[is_known], y)
     summary = model.summary()
     summary["feature"] = names[summary.index]
@@ -80,22 +81,22 @@ def compare_command(options: Namespace) -> None:
     write_all({options.output: table_writer(scores.reset_index()), options.plot: picture})
 
 
-def _response(table: Table, family: str | None) -> tuple[str, np.ndarray]:
+def _response(table: Table, name: str | None) -> tuple[Family, np.ndarray]:
     """The family and the known values of the target, which are described on the way."""
     y = table.y.dropna()
     is_text, levels = y.dtype != np.float64, sorted(y.unique(), key=lambda label: str(label).casefold())
-    family = family or ("binomial" if is_text or len(levels) <= 2 else "gaussian")
-    if family != "binomial" and is_text:
-        raise ValueError(f"The {family} family needs numbers, but {y.name!r} holds text such as {levels[0]!r}.")
-    if family == "binomial" and len(levels) != 2:
+    family = FAMILIES[name or ("binomial" if is_text or len(levels) <= 2 else "gaussian")]
+    if is_text and not family.is_for_labels:
+        raise ValueError(f"The {name} family needs numbers, but {y.name!r} holds text such as {levels[0]!r}.")
+    if family.is_for_labels and len(levels) != 2:
         examples = ", ".join(map(repr, y.value_counts().index[:5].tolist()))
         raise ValueError(f"Classification needs two classes, but {y.name!r} has {len(levels)}: {examples}.")
     values = y.to_numpy()
-    if family == "binomial" and not is_text and np.all(values == np.round(values)):
+    if family.is_for_labels and not is_text and np.all(values == np.round(values)):
         values = values.astype(int)
-    meaning = f"; coefficients favour {max(values.tolist())!r}" if family == "binomial" else ""
+    meaning = f"; coefficients favour {max(values.tolist())!r}" if family.is_for_labels else ""
     unknown = f" ({table.y.size - y.size:,} more have no target, and are not fitted)" * (table.y.size > y.size)
-    print(f"Target {y.name!r}: {family}, {y.size:,} rows{unknown}{meaning}")
+    print(f"Target {y.name!r}: {family.name}, {y.size:,} rows{unknown}{meaning}")
     return family, values
 
 

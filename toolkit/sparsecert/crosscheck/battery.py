@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from sparsecert.model.complexity import Complexity, size_penalties
-from sparsecert.model.families import FAMILIES
+from sparsecert.model.families import FAMILIES, Family
 from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
 from sparsecert.model.problem import Problem
 from sparsecert.model.sequences import lam_sequence
@@ -44,7 +44,7 @@ def battery(
             raise ValueError(f"The battery knows {known}, but not {unknown[0]!r}.")
     problems = {}
     for family in families:
-        for case, share, X, y, used in _cases(family):
+        for case, share, X, y, used in _cases(FAMILIES[family]):
             if set(used) <= set(options):
                 arguments = {name: value for name, value in used.items() if value is not None}
                 X = sparse.csc_array(X) if "sparse" in used else X
@@ -58,17 +58,17 @@ def battery(
     return problems
 
 
-def _cases(family: str) -> Iterator[tuple[str, float, np.ndarray, np.ndarray, dict[str, Any]]]:
+def _cases(family: Family) -> Iterator[tuple[str, float, np.ndarray, np.ndarray, dict[str, Any]]]:
     """A name, the penalty as a share of the one that empties the model, X, y, and the options used."""
-    rng = np.random.default_rng(list(FAMILIES).index(family))
+    rng = np.random.default_rng(list(FAMILIES).index(family.name))
 
     def respond(X: np.ndarray) -> np.ndarray:
         signal = (X[:, :4] - X[:, :4].mean(axis=0)) / X[:, :4].std(axis=0) @ [0.9, -0.7, 0.5, 0.3]
-        if family == "binomial":
+        if family.is_for_labels:
             return (rng.random(len(X)) < expit(2 * signal + 1)).astype(float)
-        return (
-            rng.poisson(np.exp(signal / 2 + 1)) if family == "poisson" else 3 + signal + rng.normal(size=len(X))
-        )
+        if family.is_for_counts:
+            return rng.poisson(np.exp(signal / 2 + 1))
+        return 3 + signal + rng.normal(size=len(X))
 
     n, d = 50, 12
     X = rng.normal(size=(n, d))
@@ -84,9 +84,9 @@ def _cases(family: str) -> Iterator[tuple[str, float, np.ndarray, np.ndarray, di
     yield "correlated columns", 0.02, correlated, respond(correlated), {}
     wide = rng.normal(size=(20, 300))
     yield "d far above n", 0.1, wide, respond(wide), {}
-    if family == "binomial":
+    if family.is_for_labels:
         yield "separable", 0.002, X, (X[:, 0] - X[:, 1] > 0.3).astype(float), {}
-    if family == "poisson":
+    if family.is_for_counts:
         yield "large counts", 0.01, X, rng.poisson(1e4 * (1 + y)), {}
 
     choices = {

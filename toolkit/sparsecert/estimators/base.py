@@ -1,6 +1,7 @@
 """What all the estimators share: preparing data, recording a certified fit, and predicting from it."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsecert.model import checks
 from sparsecert.model.data import Data, as_matrix, row_weights, unframed
-from sparsecert.model.families import FAMILIES, Family, Poisson, as_family
+from sparsecert.model.families import FAMILIES, Family, as_family
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
 from sparsecert.solvers.api import warn_unless_optimal
@@ -279,7 +280,8 @@ class Regressor(RegressorMixin, CertifiedModel):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family == "poisson" or isinstance(self.family, Poisson)
+        with suppress(ValueError):  # A wrong name is for fit to report.
+            tags.target_tags.positive_only = self._family().is_for_counts
         return tags
 
 

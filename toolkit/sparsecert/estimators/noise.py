@@ -9,18 +9,15 @@ from sparsecert.model.sequences import lam_sequence
 from sparsecert.model.solution import Solution
 from sparsecert.solvers.api import attempt
 
-# Labels may be separable, and a response may be fitted exactly; the level must not chase either to zero.
-LABEL_FLOOR, RESPONSE_FLOOR = 0.1, 0.001
 
-
-def noise_level(per_unit_noise: Problem, floor: float) -> tuple[float, Solution]:
+def noise_level(per_unit_noise: Problem, floor: float | None = None) -> tuple[float, Solution]:
     """Estimate the noise level ``s``, and return it with the fit at ``s`` times the problem's penalty.
 
     ``s`` starts at the response's standard deviation. It is refitted from the residuals while it falls by
-    more than 2%, down to ``floor`` times its start. It only falls, so it cannot cycle.
+    more than 2%, down to ``floor`` times its start, by default the family's. It only falls, so it cannot cycle.
     """
     data, solution = per_unit_noise.data, None
-    n = data.weight.sum()
+    n, floor = data.weight.sum(), floor or data.family.noise_floor
     # With nothing to explain, any positive level gives the empty model.
     level = start = np.sqrt(residual_squares(data, data.null_level + data.offset) / n) or 1.0
     while True:

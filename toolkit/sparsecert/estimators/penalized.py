@@ -44,8 +44,7 @@ class PenalizedModel(ConvexModel):
         data, largest = unit.data, unit.penalty.value(np.ones(1))
         weight = largest / data.weight.sum() if self._is_in_noise_units() else None
         per_unit_noise = noise.universal_lam(unit, self._column_scale(data), weight) / (largest or 1.0)
-        floor = noise.LABEL_FLOOR if data.family.name == "binomial" else noise.RESPONSE_FLOOR
-        level, solution = noise.noise_level(unit.with_penalty(unit.penalty.scaled(per_unit_noise)), floor)
+        level, solution = noise.noise_level(unit.with_penalty(unit.penalty.scaled(per_unit_noise)))
         return float(level * per_unit_noise), solution
 
     def _grid(self, unit: Problem) -> np.ndarray:

@@ -7,7 +7,7 @@ from sparsecert.estimators.base import BinaryClassifier
 from sparsecert.estimators.convex import PATH_POINTS, ConvexModel, path_depth
 from sparsecert.model import checks
 from sparsecert.model.data import Data
-from sparsecert.model.families import FAMILIES, Family
+from sparsecert.model.families import FAMILIES, Binomial, Family
 from sparsecert.model.penalties import L1, L1Ball
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Solution
@@ -67,7 +67,7 @@ class SingleIndexClassifier(BinaryClassifier, ConvexModel):
     def _auto(self, unit: Problem) -> tuple[float, Solution | None]:
         if self.sparsity is not None:
             return float(np.sqrt(checks.number(self.sparsity, "sparsity"))), None
-        lasso = noise.noise_level(unit.with_penalty(L1(noise.universal_lam(unit))), noise.LABEL_FLOOR)[1]
+        lasso = noise.noise_level(unit.with_penalty(L1(noise.universal_lam(unit))), Binomial.noise_floor)[1]
         return float(np.abs(lasso.coef) @ unit.penalty_factor), lasso
 
     def _grid(self, unit: Problem) -> np.ndarray:

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc
 
 from sparsecert.estimators import noise
 from sparsecert.estimators.base import CertifiedModel, LogisticClassifier, Regressor
@@ -22,8 +21,6 @@ from sparsecert.model.sequences import lam_sequence
 from sparsecert.model.solution import Path, Solution
 from sparsecert.solvers.api import Solver, attempt, attempt_path
 from sparsecert.solvers.selection.search import maximum_likelihood
-
-OVERDISPERSION_LEVEL = 1e-3  # Counts keep Poisson's own variance unless a test at this level rejects it.
 
 
 class SubsetModel(CertifiedModel):
@@ -212,16 +209,16 @@ def _auto_sigma(data: Data, full_fit: Callable[[], np.ndarray | None]) -> float:
     else:
         slope = Problem.on(data, SortedL1(lam_sequence("minimax", d)), data.design.sd)
         slope = slope.with_penalty(slope.penalty.scaled(noise.universal_lam(slope, weight=1.0)))
-        level, fit = noise.noise_level(slope, noise.RESPONSE_FLOOR)
-        if data.family.name == "gaussian":
+        level, fit = noise.noise_level(slope)
+        if data.family.is_least_squares:
             return level
         eta = data.predictor(fit.coef, data.level(fit.coef, fit.intercept))
         freedom = max(n - cluster_ranks(slope, fit.coef).max() - data.fit_intercept, 1)
 
     residual, variance = data.family.derivatives(data.response, eta)
     pearson = data.weight @ (residual**2 / np.maximum(variance, 1e-300))
-    if data.family.name == "gaussian":
-        floor = noise.RESPONSE_FLOOR**2 * noise.residual_squares(data, data.null_level + data.offset) / n
-        return float(np.sqrt(max(pearson / freedom, floor))) or 1.0
-    is_overdispersed = data.family.name == "poisson" and chdtrc(freedom, pearson) < OVERDISPERSION_LEVEL
-    return float(np.sqrt(pearson / freedom)) if is_overdispersed else 1.0
+    dispersion = data.family.dispersion(pearson, freedom)
+    if data.family.is_least_squares:
+        null_variance = noise.residual_squares(data, data.null_level + data.offset) / n
+        dispersion = max(dispersion, data.family.noise_floor**2 * null_variance)
+    return float(np.sqrt(dispersion)) or 1.0

@@ -12,7 +12,7 @@ from sklearn.utils import assert_all_finite, check_array
 
 from sparsecert.model import checks
 from sparsecert.model.design import Design, Matrix
-from sparsecert.model.families import Family, Gaussian, as_family
+from sparsecert.model.families import Family, as_family
 
 
 class Data:
@@ -48,7 +48,7 @@ class Data:
             assert_all_finite(self.X, input_name="X")
         self.design = Design(self.X if kept.size == n else self.X[kept], self.weight, self.fit_intercept)
         self._response_shift = 0.0
-        if type(self.family) is Gaussian:
+        if self.family.is_least_squares:
             self.response, self.offset = self.response - self.offset, np.zeros(kept.size)
             if self.fit_intercept:
                 self._response_shift = float(np.median(self.response))

@@ -1,11 +1,17 @@
 """Losses. Each sees only the response and the linear predictor ``eta``, and works elementwise."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import chdtrc
 
+from sparsecert.model.inheritance import disinherit
+
+OVERDISPERSION_LEVEL = 1e-3  # Counts keep Poisson's own variance unless a test at this level rejects it.
 _TINY = np.finfo(float).tiny
+_NEAR, _FAR = 20.0, 300.0  # Predictors at which an exponential tail is still positive, and still finite.
+_LOG_LOSS_CAP = -np.log(np.finfo(float).eps)  # scikit-learn clips probabilities.
 
 
 class Family(ABC):
@@ -13,6 +19,19 @@ class Family(ABC):
 
     Methods work elementwise, and broadcast ``y`` of shape (n,) against ``eta`` of shape (..., n).
     """
+
+    is_built_in: ClassVar[bool] = False  # Whether the kernels and the formulations know it by its name.
+    is_least_squares: ClassVar[bool] = False  # Then y may be shifted and rescaled, and rows may be rotated.
+    is_for_labels: ClassVar[bool] = False
+    is_for_counts: ClassVar[bool] = False
+    scorer: ClassVar[str | None] = None  # scikit-learn's name for the mean of ``row_scores``.
+    # The least noise level, as a share of the response's own. An exact fit must not chase it to zero.
+    noise_floor: ClassVar[float] = 0.001
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        consequences = "derivatives", "conjugate", "escape", "scorer", "row_scores", "dispersion"
+        disinherit(cls, Family, "loss", consequences, shortcuts=("is_built_in", "is_least_squares"))
 
     @property
     def name(self) -> str:
@@ -35,8 +54,24 @@ class Family(ABC):
         raise NotImplementedError(f"{type(self).__name__} needs an expression(y, eta) method for CVXPY.")
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
-        """The predicted response: the inverse link."""
+        """The predicted response: the inverse link. The default serves a loss of ``y - eta``."""
+        y = np.array([0.25, 0.5, 1.0])
+        with np.errstate(all="ignore"):
+            is_least_at_y = np.allclose(self.derivatives(y, y)[0], 0)
+            is_of_residual = np.allclose(self.loss(y, y + 1), self.loss(y + 1, y + 2))
+        if not (is_least_at_y or is_of_residual):
+            raise NotImplementedError(f"{type(self).__name__} has a link, so it needs a mean(eta) method.")
         return eta
+
+    def predictor(self, mean: np.ndarray) -> np.ndarray:
+        """The linear predictors that predict ``mean``."""
+        from scipy.optimize.elementwise import bracket_root, find_root
+
+        def excess(eta: np.ndarray, mean: np.ndarray) -> np.ndarray:
+            return self.mean(eta) - mean
+
+        bracket = bracket_root(excess, np.zeros_like(mean), args=(mean,)).bracket
+        return find_root(excess, bracket, args=(mean,)).x
 
     def link(self, mean: float) -> float:
         """The linear predictor that predicts ``mean``. It serves as a starting point only."""
@@ -47,7 +82,21 @@ class Family(ABC):
 
     def escape(self, y: np.ndarray) -> np.ndarray:
         """For each row, the direction (+1, -1, or 0 for none) in which ``eta`` lowers the loss for ever."""
-        return np.zeros_like(y)
+        escape, far = np.zeros_like(y), _FAR + 2 * np.abs(y)
+        with np.errstate(all="ignore"):
+            for side in 1.0, -1.0:
+                never_turns = side * self.derivatives(y, side * far)[0] <= 0
+                never_arrives = self.loss(y, np.full_like(y, side * _NEAR)) > 0
+                escape[never_turns & never_arrives] = side
+        return escape
+
+    def row_scores(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        """What cross-validation maximizes by default: minus each row's deviance."""
+        return -2 * self.loss(y, eta)
+
+    def dispersion(self, pearson: float, freedom: float) -> float:
+        """What the loss must be divided by to be a log-likelihood, given Pearson's statistic of a fit."""
+        return 1.0
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
@@ -55,6 +104,11 @@ class Family(ABC):
 
 class Binomial(Family):
     """``ln(1 + exp(eta)) - y eta`` for y in {0, 1}."""
+
+    is_built_in = True
+    is_for_labels = True
+    scorer = "neg_log_loss"
+    noise_floor = 0.1  # Labels may be separable.
 
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         return np.maximum((1 - 2 * y) * eta, 0.0) + np.log1p(np.exp(-np.abs(eta)))
@@ -77,8 +131,11 @@ class Binomial(Family):
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return np.exp(-np.logaddexp(0.0, -eta))
 
+    def predictor(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean) - np.log1p(-mean)
+
     def link(self, mean: float) -> float:
-        return float(np.log(mean) - np.log1p(-mean))
+        return float(self.predictor(np.array(mean)))
 
     def check(self, y: np.ndarray, fit_intercept: bool) -> None:
         if np.any((y != 0) & (y != 1)):
@@ -89,9 +146,16 @@ class Binomial(Family):
     def escape(self, y: np.ndarray) -> np.ndarray:
         return 2 * y - 1
 
+    def row_scores(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        return -np.minimum(self.loss(y, eta), _LOG_LOSS_CAP)
+
 
 class Gaussian(Family):
     """``(y - eta)² / 2``."""
+
+    is_built_in = True
+    is_least_squares = True
+    scorer = "neg_mean_squared_error"
 
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         return (y - eta) ** 2 / 2
@@ -102,12 +166,28 @@ class Gaussian(Family):
     def conjugate(self, y: np.ndarray, dual: np.ndarray) -> np.ndarray:
         return dual * (y + dual / 2)
 
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return eta
+
+    def predictor(self, mean: np.ndarray) -> np.ndarray:
+        return mean
+
     def link(self, mean: float) -> float:
         return mean
+
+    def escape(self, y: np.ndarray) -> np.ndarray:
+        return np.zeros_like(y)
+
+    def dispersion(self, pearson: float, freedom: float) -> float:
+        return pearson / freedom
 
 
 class Poisson(Family):
     """``mu - y - y ln(mu / y)`` with ``mu = exp(eta)``, for y >= 0."""
+
+    is_built_in = True
+    is_for_counts = True
+    scorer = "neg_mean_poisson_deviance"
 
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         # In ln(mu / y), so that large counts do not cancel.
@@ -129,6 +209,9 @@ class Poisson(Family):
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return np.exp(eta)
 
+    def predictor(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean)
+
     def link(self, mean: float) -> float:
         return float(np.log(mean))
 
@@ -141,6 +224,10 @@ class Poisson(Family):
     def escape(self, y: np.ndarray) -> np.ndarray:
         return np.where(y == 0, -1.0, 0.0)
 
+    def dispersion(self, pearson: float, freedom: float) -> float:
+        is_overdispersed = chdtrc(freedom, pearson) < OVERDISPERSION_LEVEL
+        return pearson / freedom if is_overdispersed else 1.0
+
 
 FAMILIES: dict[str, Family] = {family.name: family for family in (Binomial(), Gaussian(), Poisson())}
 
@@ -152,8 +239,3 @@ def as_family(family: str | Family) -> Family:
     if not isinstance(family, str) or family not in FAMILIES:
         raise ValueError(f"family must be one of {list(FAMILIES)} or a Family, not {family!r}.")
     return FAMILIES[family]
-
-
-def is_builtin(family: Family) -> bool:
-    """Whether the kernels and formulations know this loss. A subclass may have changed it, so it is not."""
-    return type(family) in (Binomial, Gaussian, Poisson)

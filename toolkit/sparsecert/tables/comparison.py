@@ -22,7 +22,7 @@ from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, Slo
 from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
 from sparsecert.model import checks
-from sparsecert.model.families import as_family
+from sparsecert.model.families import Family, as_family
 from sparsecert.model.solution import HeuristicWarning
 from sparsecert.parallel import run_tasks
 from sparsecert.tables.preparation import Preparation
@@ -31,7 +31,7 @@ METHODS = ("slope", "lasso", "forward", "exact", "single-index")
 TUNED_SEARCH_WORK, SINGLE_SEARCH_WORK = 2e8, 6e9  # What one exact search may cost, in about nanoseconds.
 
 
-def make_estimator(method: str, family: str) -> Any:
+def make_estimator(method: str, family: Family) -> Any:
     """The estimator of a method and family, at its defaults."""
     options: dict[str, Any] = {"method": method} if method in ("forward", "exact") else {}
     classifier, regressor = {
@@ -41,10 +41,10 @@ def make_estimator(method: str, family: str) -> Any:
         "exact": (SubsetClassifier, SubsetRegressor),
         "single-index": (SingleIndexClassifier, None),
     }[method]
-    if family == "binomial":
+    if family.is_for_labels:
         return classifier(**options)
     if regressor is None:
-        raise ValueError(f"The {method} method is for two classes, not for the {family} family.")
+        raise ValueError(f"The {method} method is for two classes, not for the {family.name} family.")
     return regressor(family, **options)
 
 
@@ -52,7 +52,7 @@ def compare(
     X: Any,
     y: ArrayLike,
     *,
-    family: str = "binomial",
+    family: str | Family = "binomial",
     estimators: Mapping[str, Any] | None = None,
     cv: Any = 5,
     groups: ArrayLike | None = None,
@@ -70,7 +70,8 @@ def compare(
     standard error ``error_se``; ``auc`` and ``log_loss`` where they are defined; and the mean ``size`` and
     ``seconds`` of a fit. ``estimators`` maps names to your own, which then replace the methods.
     """
-    is_classification = as_family(family).name == "binomial"
+    family = as_family(family)
+    is_classification = family.is_for_labels
     y = as_target(y)
     y = (y == two_classes(y)[1]).astype(int) if is_classification else checks.vector(y, "y")
     check_consistent_length(X, y)
@@ -119,9 +120,12 @@ def _prepare(
     return (X_train, y[train]), (X_test, y[test]), inner
 
 
-def _tuned_methods(family: str, X: Any, y: np.ndarray) -> tuple[dict[str, Any], list[str]]:
+def _tuned_methods(family: Family, X: Any, y: np.ndarray) -> tuple[dict[str, Any], list[str]]:
     """The methods, and what there is to say about exact selection after trying it on one training fold."""
-    names = [name for name in METHODS if family == "binomial" or name != "single-index"]
+    names = [name for name in METHODS if family.is_for_labels or name != "single-index"]
+    if not family.is_built_in:
+        methods = {name: PathCV(make_estimator(name, family)) for name in ("slope", "lasso")}
+        return methods, ["Selection is left out: it supports the built-in families only."]
     methods = {name: PathCV(make_estimator(name, family)) for name in names}
     node_work = X.shape[0] * (2 * min(X.shape[1], 100) + X.shape[1] / 20) + 2e4
 
@@ -138,7 +142,7 @@ def _tuned_methods(family: str, X: Any, y: np.ndarray) -> tuple[dict[str, Any], 
     return methods, ["Exact selection is left out: it could not be proved in a few seconds."]
 
 
-def _evaluate(estimator: Any, family: str, train: tuple, test: tuple, inner_folds: Any) -> dict[str, Any]:
+def _evaluate(estimator: Any, family: Family, train: tuple, test: tuple, inner_folds: Any) -> dict[str, Any]:
     model, (X, y) = clone(estimator), test
     if isinstance(model, PathCV) and model.cv == 5:
         model.set_params(cv=inner_folds())  # Shuffled, and with groups kept whole.
@@ -147,9 +151,8 @@ def _evaluate(estimator: Any, family: str, train: tuple, test: tuple, inner_fold
     result: dict[str, Any] = {"seconds": time.perf_counter() - started}
     is_empty = isinstance(model, DummyClassifier | DummyRegressor)
     result["size"] = 0 if is_empty else np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan
-    if family != "binomial":
-        eta = np.log(model.predict(X)) if family == "poisson" else model.predict(X)
-        return result | {"losses": 2 * as_family(family).loss(y, eta)}
+    if not family.is_for_labels:
+        return result | {"losses": 2 * family.loss(y, family.predictor(model.predict(X)))}
     probability = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else None
     ranking = model.decision_function(X) if hasattr(model, "decision_function") else probability
     result["auc"] = roc_auc_score(y, ranking) if np.ptp(y) and ranking is not None else np.nan

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.model import families, penalties
+from sparsecert.model import penalties
 from sparsecert.model.certificate import Certifier
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path
@@ -23,7 +23,7 @@ TIGHTENINGS = 3
 
 def supports(problem: Problem) -> bool:
     """Whether the kernels know this problem's family and penalty."""
-    return families.is_builtin(problem.family) and penalties.is_builtin(problem.penalty)
+    return problem.family.is_built_in and penalties.is_builtin(problem.penalty)
 
 
 def newton_path(

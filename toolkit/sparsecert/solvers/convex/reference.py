@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 import sparsecert_formulations as formulations
-from sparsecert.model import families, penalties
+from sparsecert.model import penalties
 from sparsecert.model.certificate import Certifier
 from sparsecert.model.problem import Problem
 
@@ -51,10 +51,10 @@ def solve_reference(
 def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.ndarray, float, int]:
     """Solve in units where columns, response and objective are all of moderate size, as conic solvers need."""
     data, penalty = problem.data, problem.penalty
-    builtin = families.is_builtin(data.family) and penalties.is_builtin(penalty)
+    builtin = data.family.is_built_in and penalties.is_builtin(penalty)
     null_loss = float(data.loss(data.null_level + data.offset)) or 1.0
     y_unit = 1.0
-    if builtin and data.family.name == "gaussian":
+    if builtin and data.family.is_least_squares:
         y_unit = np.sqrt(null_loss / data.weight.sum())
     loss_unit = null_loss / data.weight.size
 
@@ -83,7 +83,7 @@ def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.
             solver=solver, settings=settings, penalty_factor=factor / typical, **options,
         )  # fmt: skip
     else:
-        family = data.family.name if families.is_builtin(data.family) else data.family.expression
+        family = data.family.name if data.family.is_built_in else data.family.expression
         model = formulations.penalized_glm(
             X, y, lambda b: _term(penalty, b, loss_unit), family, penalty_factor=factor, **options
         )

@@ -3,7 +3,6 @@
 import numpy as np
 
 import sparsecert_formulations as formulations
-from sparsecert.model import families
 from sparsecert.model.complexity import Complexity
 from sparsecert.model.problem import Problem
 
@@ -16,7 +15,7 @@ def solve_reference(problem: Problem, solver: str, time_limit: float | None) -> 
     is_included = np.isin(np.arange(data.X.shape[1]), penalty.include)
     pen = penalty.pen[np.count_nonzero(is_included & problem.penalized & (data.design.spread == 0)) :]
     y_unit = 1.0
-    if type(data.family) is families.Gaussian:
+    if data.family.is_least_squares:
         y_unit = np.sqrt(2 * data.loss(data.null_level + data.offset) / data.weight.sum()) or 1.0
     unit = 1 / data.design.spread[columns]
     X, uncentred = data.design.take(columns, unit)

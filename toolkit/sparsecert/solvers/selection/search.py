@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from sparsecert.model import families
 from sparsecert.model.complexity import Complexity
 from sparsecert.model.data import Data
 from sparsecert.model.problem import Problem
@@ -49,7 +48,7 @@ class Budget:
 
 def check_supported(problem: Problem) -> None:
     """Raise ``ValueError`` for what selection cannot do."""
-    if not families.is_builtin(problem.family):
+    if not problem.family.is_built_in:
         raise ValueError(f"Selection supports the built-in families only, not {problem.family!r}.")
     if problem.signs.any():
         raise ValueError("Selection does not support sign constraints.")

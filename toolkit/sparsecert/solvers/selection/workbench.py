@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.model import families
 from sparsecert.model.complexity import Complexity
 from sparsecert.model.problem import Problem
 from sparsecert.solvers.kernels.columns import as_columns
@@ -57,7 +56,7 @@ class Workbench:
         self.block, self._uncentred = data.design.take(self.columns, self._unit, data.fit_intercept)
         self.y, self.weight, self.offset = data.response, data.weight, data.offset
         n, self.width = self.block.shape
-        if type(data.family) is families.Gaussian and not data.design.is_sparse and 300 > self.width < n / 2:
+        if data.family.is_least_squares and not data.design.is_sparse and 300 > self.width < n / 2:
             # Least squares sees the rows only through a triangular factor.
             weighted = np.column_stack([self.block, self.y]) * np.sqrt(self.weight)[:, None]
             rows = np.asarray(np.linalg.qr(weighted, mode="r"))
