@@ -9,7 +9,8 @@ from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
 from sparsecert.model.complexity import Complexity, size_penalties
 from sparsecert.model.families import Family
-from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
+from sparsecert.model.penalties import L1, L1Ball, SortedL1
+from sparsecert.model.penalty import Penalty
 from sparsecert.model.problem import Problem
 from sparsecert.model.sequences import lam_sequence
 from sparsecert.model.solution import Certificate, HeuristicWarning, Path, Solution

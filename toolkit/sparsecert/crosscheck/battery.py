@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from sparsecert.model.complexity import Complexity, size_penalties
 from sparsecert.model.families import FAMILIES, Family
-from sparsecert.model.penalties import L1, L1Ball, Penalty, SortedL1
+from sparsecert.model.penalties import L1, L1Ball, SortedL1
+from sparsecert.model.penalty import Penalty
 from sparsecert.model.problem import Problem
 from sparsecert.model.sequences import lam_sequence
 from sparsecert.solvers.api import attempt, zeroing_strength

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlogy
 
 from sparsecert.model import checks
-from sparsecert.model.penalties import Penalty
+from sparsecert.model.penalty import Penalty
 
 CRITERIA = ("minimax", "fixed_design", "aic", "bic", "ric", "ebic")
 

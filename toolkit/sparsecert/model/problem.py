@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from sparsecert.model import checks
 from sparsecert.model.data import Data
 from sparsecert.model.families import Family
-from sparsecert.model.penalties import L1, Penalty
+from sparsecert.model.penalties import L1
+from sparsecert.model.penalty import Penalty
 
 
 class Problem:
