@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numpy as np
+from numba import config, njit
 from numba.core import event
 
 # Without numba's runtime nothing counts references, which took a third of the time. The price is that
@@ -36,6 +37,8 @@ def inlined(function: Callable) -> Any:
 
 def entry(function: Callable) -> Any:
     """Compile a function that Python calls, and cache it on disk with all that it calls."""
+    if config.DISABLE_JIT:  # Compiled code overflows and divides by zero without a warning.
+        return np.errstate(all="ignore")(function)
     # numba watches only the function's own file. With the digest in its name, any edit to a callee renews it.
     function.__qualname__ += f"_{_source_digest(function):08x}"
     dispatcher = njit(**_OPTIONS)(function)
@@ -66,7 +69,7 @@ class _Announcer(event.Listener):
 @contextmanager
 def announce_compilation(dispatcher: Any) -> Iterator[None]:
     """Print one line if calling an entry inside this block compiles it, and none if the cache has it."""
-    if dispatcher.overloads:
+    if config.DISABLE_JIT or dispatcher.overloads:
         yield
     else:
         with event.install_listener("numba:compile", _Announcer(dispatcher)):
