@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba import config, njit
-from numba.core import event
+from numba.core import caching, event
 
 # Without numba's runtime nothing counts references, which took a third of the time. The price is that
 # kernels cannot allocate: their callers lend them working memory.
@@ -43,7 +43,7 @@ def entry(function: Callable) -> Any:
     function.__qualname__ += f"_{_source_digest(function):08x}"
     dispatcher = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        dispatcher.enable_caching()
+        dispatcher._cache = _ForgivingCache(function)
     return dispatcher
 
 
@@ -52,6 +52,28 @@ def _source_digest(function: Callable) -> int:
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
     files = [file for folder in folders for file in sorted(folder.glob("*.py"))]
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
+
+
+class _ForgivingCache(caching.FunctionCache):
+    """numba's disk cache, except that a damaged file or a full disk costs a compilation and not the fit."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()  # Saving reads the index first, so it needs a sound one.
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception as error:  # Not only OSError: a damaged index may have resisted the flush.
+            print(
+                f"sparsecert: could not save the solver ({error}), so the next run compiles it again. "
+                f"Make room, delete {self.cache_path}, or set NUMBA_CACHE_DIR to another folder.",
+                file=sys.stderr,
+            )
 
 
 class _Announcer(event.Listener):
