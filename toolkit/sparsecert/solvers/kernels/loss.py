@@ -6,6 +6,29 @@ from sparsecert.solvers.kernels.compilation import kernel
 
 FAMILY_CODES = {"binomial": 0, "gaussian": 1, "poisson": 2}
 BINOMIAL, GAUSSIAN, POISSON = FAMILY_CODES.values()
+UNKNOWN_FAMILY = "The kernels know no family with this code."
+
+
+@kernel
+def has_constant_curvature(family: int) -> bool:
+    """Whether the loss is quadratic, so that a Hessian never goes stale."""
+    if family == GAUSSIAN:
+        return True
+    if family == BINOMIAL or family == POISSON:  # noqa: SIM109 (``in`` would compile a loop.)
+        return False
+    raise ValueError(UNKNOWN_FAMILY)
+
+
+@kernel
+def can_escape(family: int, y: float) -> bool:
+    """Whether the loss of a row with this response falls for ever as eta runs off to one side."""
+    if family == BINOMIAL:
+        return True
+    if family == POISSON:
+        return y == 0
+    if family == GAUSSIAN:
+        return False
+    raise ValueError(UNKNOWN_FAMILY)
 
 
 @kernel
@@ -44,10 +67,12 @@ def derivatives(
             mean = _exp(eta[i])
             residual[i], curvature[i] = weight[i] * (y[i] - mean), weight[i] * mean
             loss += residual[i] * (y[i] - mean) / (2 * max(mean, y[i]))
-    else:
+    elif family == GAUSSIAN:
         for i in range(eta.size):
             residual[i], curvature[i] = weight[i] * (y[i] - eta[i]), weight[i]
             loss += residual[i] * (y[i] - eta[i]) / 2
+    else:
+        raise ValueError(UNKNOWN_FAMILY)
     return loss
 
 
@@ -76,9 +101,11 @@ def total_loss(family: int, y: np.ndarray, weight: np.ndarray, eta: np.ndarray) 
             unit = y[i] if y[i] > 0 else 1.0
             log_ratio = eta[i] - _log(unit)
             total += weight[i] * (unit * _exp(log_ratio) - y[i] * (1 + log_ratio))
-    else:
+    elif family == GAUSSIAN:
         for i in range(eta.size):
             total += weight[i] * (y[i] - eta[i]) ** 2 / 2
+    else:
+        raise ValueError(UNKNOWN_FAMILY)
     return total
 
 
@@ -96,9 +123,11 @@ def dual_loss(family: int, y: np.ndarray, weight: np.ndarray, offset: np.ndarray
             unit, mean = y[i] if y[i] > 0 else 1.0, y[i] - dual[i] / weight[i]
             outside += mean < 0
             total += dual[i] * (_log(unit) - 1) - weight[i] * mean * _log(abs(mean) / unit)
-    else:
+    elif family == GAUSSIAN:
         for i in range(y.size):
             total += dual[i] * (y[i] - dual[i] / (2 * weight[i]))
+    else:
+        raise ValueError(UNKNOWN_FAMILY)
     for i in range(y.size):
         total -= dual[i] * offset[i]
     return total if outside == 0 and abs(total) < np.inf else -np.inf
