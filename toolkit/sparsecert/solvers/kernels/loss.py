@@ -1,12 +1,17 @@
-"""The built-in losses, for the kernels."""
+"""The built-in losses, for the kernels. No other file knows what a family's code means.
+
+They follow ``model/families.py``, except that each exponent is clipped to ±300.
+"""
 
 import numpy as np
 
 from sparsecert.solvers.kernels.compilation import kernel
+from sparsecert.solvers.kernels.elementary import SERIES_RANGE, exp, exp_remainder, log
 
 FAMILY_CODES = {"binomial": 0, "gaussian": 1, "poisson": 2}
 BINOMIAL, GAUSSIAN, POISSON = FAMILY_CODES.values()
 UNKNOWN_FAMILY = "The kernels know no family with this code."
+TERM_ROUNDING = 2 * float(np.finfo(float).eps)  # Of a logarithm, a product and a sum.
 
 
 @kernel
@@ -32,18 +37,6 @@ def can_escape(family: int, y: float) -> bool:
 
 
 @kernel
-def _exp(x: float) -> float:
-    """exp without a library call, so that loops over it vectorize."""
-    x = min(max(x, -300.0), 300.0)
-    twos = np.floor(x * 1.4426950408889634 + 0.5)
-    r = x - twos * 0.6931471805599453
-    series = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600)))
-    series = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * series)))
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * series))))
-    return series * np.int64((np.int64(twos) + 1023) << 52).view(np.float64)
-
-
-@kernel
 def derivatives(
     family: int,
     y: np.ndarray,
@@ -57,36 +50,26 @@ def derivatives(
     if family == BINOMIAL:
         for i in range(eta.size):
             side = 2 * y[i] - 1
-            odds = _exp(-side * eta[i])
+            odds = exp(-side * eta[i])
             right = 1 / (1 + odds)
             wrong = odds * right
-            residual[i], curvature[i] = weight[i] * side * wrong, weight[i] * wrong * right
+            residual[i] = weight[i] * side * wrong
+            curvature[i] = weight[i] * wrong * right
             loss += weight[i] * wrong * (1 + wrong / 2)
     elif family == POISSON:
         for i in range(eta.size):
-            mean = _exp(eta[i])
-            residual[i], curvature[i] = weight[i] * (y[i] - mean), weight[i] * mean
+            mean = exp(eta[i])
+            residual[i] = weight[i] * (y[i] - mean)
+            curvature[i] = weight[i] * mean
             loss += residual[i] * (y[i] - mean) / (2 * max(mean, y[i]))
     elif family == GAUSSIAN:
         for i in range(eta.size):
-            residual[i], curvature[i] = weight[i] * (y[i] - eta[i]), weight[i]
+            residual[i] = weight[i] * (y[i] - eta[i])
+            curvature[i] = weight[i]
             loss += residual[i] * (y[i] - eta[i]) / 2
     else:
         raise ValueError(UNKNOWN_FAMILY)
     return loss
-
-
-@kernel
-def _log(x: float) -> float:
-    """log of a positive number without a library call. At zero it is finite, so that 0 * log(0) is 0."""
-    bits = np.float64(x).view(np.int64)
-    twos = (bits - 0x3FE6A09E667F3BCD) >> 52  # Leaves a mantissa between sqrt(1/2) and sqrt(2).
-    mantissa = np.int64(bits - (twos << 52)).view(np.float64)
-    ratio = (mantissa - 1) / (mantissa + 1)
-    s = ratio * ratio
-    series = 1 / 11 + s * (1 / 13 + s * (1 / 15 + s * (1 / 17 + s * (1 / 19))))
-    series = 1 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * (1 / 9 + s * series))))
-    return 2 * ratio * series + twos * 0.6931471805599453
 
 
 @kernel
@@ -95,12 +78,15 @@ def total_loss(family: int, y: np.ndarray, weight: np.ndarray, eta: np.ndarray) 
     total = 0.0
     if family == BINOMIAL:
         for i in range(eta.size):
-            total += weight[i] * (max((1 - 2 * y[i]) * eta[i], 0.0) + _log(1 + _exp(-abs(eta[i]))))
+            odds = exp(-abs(eta[i]))
+            total += weight[i] * (max((1 - 2 * y[i]) * eta[i], 0.0) + log(1 + odds, odds))
     elif family == POISSON:
         for i in range(eta.size):
-            unit = y[i] if y[i] > 0 else 1.0
-            log_ratio = eta[i] - _log(unit)
-            total += weight[i] * (unit * _exp(log_ratio) - y[i] * (1 + log_ratio))
+            log_ratio = eta[i] - log(y[i], y[i] - 1)
+            # Near a perfect fit the plain form cancels, which at large counts leaves no digits.
+            plain = exp(eta[i]) - y[i] * (1 + log_ratio)
+            by_series = y[i] * log_ratio**2 * exp_remainder(log_ratio)
+            total += weight[i] * (by_series if abs(log_ratio) < SERIES_RANGE else plain)
     elif family == GAUSSIAN:
         for i in range(eta.size):
             total += weight[i] * (y[i] - eta[i]) ** 2 / 2
@@ -111,23 +97,39 @@ def total_loss(family: int, y: np.ndarray, weight: np.ndarray, eta: np.ndarray) 
 
 @kernel
 def dual_loss(family: int, y: np.ndarray, weight: np.ndarray, offset: np.ndarray, dual: np.ndarray) -> float:
-    """The least that ``loss(eta) + dual'(eta - offset)`` can be, which may be minus infinity."""
-    total, outside = 0.0, 0
+    """The least that ``loss(eta) + dual'(eta - offset)`` can be, which may be minus infinity.
+
+    Terms of either sign can be far larger than their sum. Their rounding is taken off, since proofs rest on it.
+    """
+    total = 0.0
+    signed_terms = 0.0  # The summed sizes of the terms that may cancel.
+    n_outside = 0
     if family == BINOMIAL:
         for i in range(y.size):
             wrong = (2 * y[i] - 1) * dual[i] / weight[i]
-            outside += (wrong < 0) | (wrong > 1)
-            total -= weight[i] * (wrong * _log(abs(wrong)) + (1 - wrong) * _log(abs(1 - wrong)))
+            right = 1 - wrong
+            n_outside += (wrong < 0) | (wrong > 1)
+            total -= weight[i] * (wrong * log(abs(wrong), -right) + right * log(abs(right), -wrong))
     elif family == POISSON:
         for i in range(y.size):
-            unit, mean = y[i] if y[i] > 0 else 1.0, y[i] - dual[i] / weight[i]
-            outside += mean < 0
-            total += dual[i] * (_log(unit) - 1) - weight[i] * mean * _log(abs(mean) / unit)
+            residual = dual[i] / weight[i]
+            mean = y[i] - residual
+            unit = y[i] if y[i] > 0 else 1.0
+            per_unit = 1 / unit
+            ratio = abs(mean) * per_unit
+            log_ratio = log(ratio, -residual * per_unit if y[i] > 0 else ratio - 1)
+            log_unit = log(unit, unit - 1)
+            n_outside += (mean < 0) | (ratio == np.inf)
+            total += dual[i] * (log_unit - 1) - weight[i] * mean * log_ratio
+            signed_terms += abs(dual[i]) * (abs(log_unit) + 1)
     elif family == GAUSSIAN:
         for i in range(y.size):
             total += dual[i] * (y[i] - dual[i] / (2 * weight[i]))
+            signed_terms += abs(dual[i] * y[i])
     else:
         raise ValueError(UNKNOWN_FAMILY)
     for i in range(y.size):
         total -= dual[i] * offset[i]
-    return total if outside == 0 and abs(total) < np.inf else -np.inf
+        signed_terms += abs(dual[i] * offset[i])
+    total -= TERM_ROUNDING * signed_terms
+    return total if n_outside == 0 and abs(total) < np.inf else -np.inf
