@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsecert.solvers.kernels.compilation import kernel
+from sparsecert.solvers.kernels.costs import SPARSE_ENTRY
 
-CHUNK_ROWS = 256
-BLOCKED_SPEEDUP = 4.0  # Of cross products that stay in cache, over products with one vector.
+CHUNK_ROWS = 256  # Cross products take this many rows at a time, so that they stay in cache.
+VECTOR_ROWS = 32  # A chunk padded to a multiple of this leaves no slow remainder loop.
+SPARE_SUMS = 4  # Rows of ``sums`` past the last sum: three that a block overruns, and the curvature's root.
 
 
 class Columns(NamedTuple):
     """A matrix by columns: one in each row of ``dense`` or, if that is empty, in compressed form."""
 
-    dense: np.ndarray
-    values: np.ndarray
-    rows: np.ndarray
-    starts: np.ndarray
+    dense: np.ndarray  # (columns, rows)
+    values: np.ndarray  # The stored entries, column after column.
+    rows: np.ndarray  # The row of each. Unsigned, which spares numba its test for a negative index.
+    starts: np.ndarray  # Where each column's entries start, and the last one's stop.
 
 
 def as_columns(block: Any) -> Columns:
@@ -40,6 +42,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @kernel
 def combine_dense(A: np.ndarray, columns: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
+    """``out = coef[columns] @ A[columns]``, four columns at a time to spare passes over ``out``."""
     for i in range(out.size):
         out[i] = 0.0
     whole = columns.size // 4 * 4
@@ -69,7 +72,7 @@ def combine(X: Columns, columns: np.ndarray, coef: np.ndarray, out: np.ndarray) 
         for entry in range(starts[j], starts[j + 1]):
             out[rows[entry]] += value * values[entry]
         entries += starts[j + 1] - starts[j]
-    return 6 * entries + out.size
+    return SPARSE_ENTRY * entries + out.size
 
 
 @kernel
@@ -77,7 +80,7 @@ def correlate(X: Columns, columns: np.ndarray, by_row: np.ndarray, out: np.ndarr
     """``out[columns] = X[:, columns].T @ by_row``. Returns the work done."""
     if X.dense.size:
         A, last = X.dense, columns.size - 1
-        for k in range(0, columns.size, 4):
+        for k in range(0, columns.size, 4):  # Four at a time; the last column fills up the last four.
             a, b = columns[k], columns[min(k + 1, last)]
             c, d = columns[min(k + 2, last)], columns[min(k + 3, last)]
             sa = sb = sc = sd = 0.0
@@ -96,7 +99,7 @@ def correlate(X: Columns, columns: np.ndarray, by_row: np.ndarray, out: np.ndarr
             total += values[entry] * by_row[rows[entry]]
         out[j] = total
         entries += starts[j + 1] - starts[j]
-    return 6 * entries
+    return SPARSE_ENTRY * entries
 
 
 @kernel
@@ -109,8 +112,12 @@ def cross_products(
     sums: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The lower triangle of the Hessian between the signed sums of ``columns`` that stop at ``ends``."""
-    m, n, root = ends.size, curvature.size, sums[-1]
+    """The lower triangle of the Hessian between the signed sums of ``columns`` that stop at ``ends``.
+
+    ``sums`` is working memory of shape (at least ``ends.size + SPARE_SUMS``, ``CHUNK_ROWS``).
+    """
+    m, n = ends.size, curvature.size
+    root = sums[-1]
     for a in range(m):
         for b in range(a + 1):
             out[a, b] = 0.0
@@ -118,7 +125,7 @@ def cross_products(
         rows = min(CHUNK_ROWS, n - first)
         for i in range(rows):
             root[i] = np.sqrt(curvature[first + i])
-        padded = (rows + 31) // 32 * 32  # Whole vectors leave no slow remainder loop.
+        padded = (rows + VECTOR_ROWS - 1) // VECTOR_ROWS * VECTOR_ROWS
         start = 0
         for a in range(m):
             for i in range(padded):

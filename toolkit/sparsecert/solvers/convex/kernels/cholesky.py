@@ -1,4 +1,7 @@
-"""Solving with an upper Cholesky factor ``R``, and deleting one of its columns."""
+"""Solving with an upper Cholesky factor ``R``, and deleting one of its columns.
+
+The solves take four rows at a time, to spare passes over the vector. Unsigned ranges let their loops vectorize.
+"""
 
 import numpy as np
 
@@ -46,9 +49,9 @@ def backward(R: np.ndarray, x: np.ndarray) -> None:
 
 @kernel
 def drop_from_factor(
-    R: np.ndarray, m: int, gone: int, pull: np.ndarray, cost: np.ndarray, spare: np.ndarray
+    R: np.ndarray, m: int, gone: int, excess: np.ndarray, cost: np.ndarray, spare: np.ndarray
 ) -> None:
-    """Delete column ``gone`` and restore the triangle by rotations, which ``pull`` and ``cost`` share."""
+    """Delete column ``gone`` and restore the triangle by rotations, which ``excess`` and ``cost`` share."""
     # Rows pass through ``spare``, because a loop that shifts a row in place does not vectorize.
     one, last = np.uint64(1), np.uint64(m - 1)
     for k in range(gone + 1):
@@ -62,5 +65,5 @@ def drop_from_factor(
         for i in range(np.uint64(k), last):
             upper, lower = spare[i], R[k + 1, i + one]
             R[k, i], spare[i] = cos * upper + sin * lower, cos * lower - sin * upper
-        pull[k], pull[k + 1] = cos * pull[k] + sin * pull[k + 1], cos * pull[k + 1] - sin * pull[k]
+        excess[k], excess[k + 1] = cos * excess[k] + sin * excess[k + 1], cos * excess[k + 1] - sin * excess[k]
         cost[k], cost[k + 1] = cos * cost[k] + sin * cost[k + 1], cos * cost[k + 1] - sin * cost[k]

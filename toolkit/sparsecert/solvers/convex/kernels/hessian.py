@@ -2,78 +2,87 @@
 
 import numpy as np
 
-from sparsecert.solvers.convex.kernels.state import Hessian, Iterate, Scratch
-from sparsecert.solvers.kernels.columns import (
-    BLOCKED_SPEEDUP,
-    Columns,
-    combine,
-    combine_dense,
-    correlate,
-    cross_products,
-)
+from sparsecert.solvers.convex.kernels.scratch import EVERY_COLUMN, ONES, SINGLE_ENDS, Scratch
+from sparsecert.solvers.convex.kernels.state import NOT_COMPUTED, Hessian, Iterate
+from sparsecert.solvers.kernels.columns import Columns, combine, combine_dense, correlate, cross_products
 from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.loss import GAUSSIAN
+from sparsecert.solvers.kernels.costs import cholesky_work, cross_products_work, sparse_cross_products_work
+from sparsecert.solvers.kernels.loss import has_constant_curvature
+
+LEAST_CURVATURE = 1e-200  # So that even a column of zeros can be divided by.
+CAUTION = 0.2  # After an overshoot, a row's curvature is at least this share of its residual.
 
 
 @kernel
 def hessian_times(
     X: Columns,
-    H: Hessian,
+    hessian: Hessian,
     columns: np.ndarray,
     coef: np.ndarray,
     wanted: np.ndarray,
-    by_row: np.ndarray,
+    weighted_eta: np.ndarray,
     out: np.ndarray,
 ) -> float:
     """``out[wanted] = Hessian[wanted, columns] @ coef[columns]``. Returns the work done."""
-    if H.gram.size:
-        combine_dense(H.gram, columns, coef, out)
+    if hessian.gram.size:
+        combine_dense(hessian.gram, columns, coef, out)
         return float(columns.size * out.size)
-    work = combine(X, columns, coef, by_row)
-    for i in range(by_row.size):
-        by_row[i] *= H.curvature[i]
-    return work + correlate(X, wanted, by_row, out)
+    work = combine(X, columns, coef, weighted_eta)
+    for i in range(weighted_eta.size):
+        weighted_eta[i] *= hessian.curvature[i]
+    return work + correlate(X, wanted, weighted_eta, out)
 
 
 @kernel
-def curvature_of_column(X: Columns, H: Hessian, j: int) -> float:
-    if H.diagonal[j] < 0:
-        total = 1e-200
+def curvature_of_column(X: Columns, hessian: Hessian, j: int) -> float:
+    """The Hessian's diagonal at column j, which is computed once."""
+    if hessian.diagonal[j] == NOT_COMPUTED:
+        curvature = hessian.curvature
+        total = LEAST_CURVATURE
         if X.dense.size:
-            for i in range(H.curvature.size):
-                total += H.curvature[i] * X.dense[j, i] ** 2
+            for i in range(curvature.size):
+                total += curvature[i] * X.dense[j, i] ** 2
         else:
             for entry in range(X.starts[j], X.starts[j + 1]):
-                total += H.curvature[X.rows[entry]] * X.values[entry] ** 2
-        H.diagonal[j] = total
-    return H.diagonal[j]
+                total += curvature[X.rows[entry]] * X.values[entry] ** 2
+        hessian.diagonal[j] = total
+    return hessian.diagonal[j]
 
 
 @kernel
-def renew_hessian(X: Columns, H: Hessian, S: Scratch, now: Iterate, state: np.void, family: int) -> None:
-    curvature = H.curvature
-    n, w, ends, ones = curvature.size, H.diagonal.size, S.counts[0], S.by_column[3]
-    # After an overshoot, extra curvature keeps badly fitted rows from asking for a huge step again.
-    caution = 0.0 if state["on_pattern"] or family == GAUSSIAN else 0.2
+def renew_hessian(
+    X: Columns, hessian: Hessian, scratch: Scratch, now: Iterate, state: np.void, family: int
+) -> None:
+    """Take the Hessian at the current point, which voids the factor."""
+    curvature, gram, diagonal = hessian.curvature, hessian.gram, hessian.diagonal
+    n, w = curvature.size, diagonal.size
+    # Extra curvature keeps badly fitted rows from asking for a huge step again.
+    caution = 0.0 if state["on_pattern"] or has_constant_curvature(family) else CAUTION
     for i in range(n):
         curvature[i] = max(now.curvature[i], caution * abs(now.residual[i]))
     for j in range(w):
-        ends[j], ones[j], H.diagonal[j] = j + 1, 1.0, -1.0
-    if H.gram.size:
-        cross_products(X.dense, curvature, S.indices[0], ones, ends, S.sums, H.gram)
+        diagonal[j] = NOT_COMPUTED
+    if gram.size:
+        columns, signs = scratch.indices[EVERY_COLUMN], scratch.by_column[ONES]
+        cross_products(X.dense, curvature, columns, signs, scratch.counts[SINGLE_ENDS], scratch.sums, gram)
         for a in range(w):
-            H.diagonal[a] = H.gram[a, a] + 1e-200
+            diagonal[a] = gram[a, a] + LEAST_CURVATURE
             for b in range(a):
-                H.gram[b, a] = H.gram[a, b]
-        state["work"] += n * w * w / (2 * BLOCKED_SPEEDUP)
-    state["has_hessian"], state["n_factored"], state["waste"] = True, 0, 0.0
+                gram[b, a] = gram[a, b]
+        state["work"] += cross_products_work(n, w)
+    state["has_hessian"] = True
+    state["n_factored"] = 0
+    state["waste"] = 0.0
 
 
 @kernel
-def factor_cost(X: Columns, H: Hessian, m: int) -> float:
+def new_factor_work(X: Columns, hessian: Hessian, m: int) -> float:
     """About how much work a new factor on m atoms is."""
-    if H.gram.size:
-        return m**3 / 6 + m * H.diagonal.size
-    if X.dense.size:
-        return m**3 / 6 + H.curvature.size * m * m / (2 * BLOCKED_SPEEDUP)
-    return m**3 / 6 + m * (3.0 * X.values.size * m / H.diagonal.size + 2 * H.curvature.size)
+    n, w = hessian.curvature.size, hessian.diagonal.size
+    if hessian.gram.size:
+        entries = float(m * w)  # One row of the Gram matrix for each atom.
+    elif X.dense.size:
+        entries = cross_products_work(n, m)
+    else:
+        entries = sparse_cross_products_work(n, m, X.values.size, w)
+    return cholesky_work(0, m) + entries
