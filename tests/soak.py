@@ -1,210 +1,233 @@
-"""Random problems, each judged by an independent oracle: ``python tests/soak.py [COUNT] [FIRST_SEED]``.
+"""Random problems, each judged by an independent oracle.
 
-The oracle is the formulation (or enumeration) on well-scaled columns, and its objective is recomputed here.
-The solver gets the same problem in disguise: columns shifted and rescaled, and sometimes sparse.
+Ordinary problems are solved by a formulation or by enumeration on well-scaled columns. The solver gets them
+in disguise: columns shifted and rescaled. So it does in "rounds", where selection is denied its short cuts.
+Awkward problems have outliers, near-collinear columns or raw units, and the solver gets the same doubles
+as an oracle in extended precision. Any kind may be sparse.
 """
 
+import argparse
 import faulthandler
 import sys
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import NamedTuple
+from unittest.mock import patch
 
 import cvxpy as cp
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
-from scipy.special import expit
 
+import precise
 import sparsecert as sc
 import sparsecert_formulations as formulations
+from overlap import is_separated
+from soak_cases import AWKWARD, SHARES, kind_of, random_case
+from sparsecert.solvers.selection import greedy, trees
 
 HANG_SECONDS = 120
+LEAST_CERTIFIED = 0.995  # Of the ordinary convex problems that have an optimum.
+# These three are relative to the objective.
+REPORT_TOLERANCE = 1e-7
+BOUND_TOLERANCE = 1e-8
+OPTIMUM_TOLERANCE = 1e-6
 
 
-def random_columns(rng, n, d):
-    X, kind = rng.normal(size=(n, d)), rng.integers(8)
-    if kind == 1:
-        X = rng.normal(size=(n, 1)) + 10 ** rng.uniform(-3, 0) * X
-    elif kind == 2:
-        X = X[:, rng.integers(max(d // 2, 1), size=d)] * rng.choice([-1, 1], d)
-    elif kind == 3:
-        X = (rng.random((n, d)) < rng.uniform(0.05, 0.5)).astype(float)
-    elif kind == 4:
-        X = rng.standard_t(1.5, size=(n, d)).clip(-300, 300)
-    elif kind == 5:
-        X = X[:, :3] @ rng.normal(size=(min(3, d), d))
-    elif kind == 6:
-        X[:, : min(3, d)] = np.eye(3)[rng.integers(3, size=n)][:, :d]
-    if rng.random() < 0.15:
-        X[:, rng.integers(d)] = rng.integers(2)
-    return X
+class Verdict(NamedTuple):
+    seed: int
+    kind: str
+    is_convex: bool
+    status: str
+    faults: dict  # From the name of each fault to its details.
+    is_sharp: bool  # Whether the oracle did as well as the solver. If not, a false bound could hide.
 
 
-def random_response(rng, X, family):
-    eta = X[:, :4] @ rng.normal(size=X[:, :4].shape[1])
-    eta *= rng.choice([0, 1, 3, 100]) / (eta.std() or 1)
-    if family == "gaussian":
-        return eta + rng.choice([0, 1e-3, 1, 1]) * rng.normal(size=eta.size) + rng.normal()
-    if family == "poisson":
-        y = rng.poisson(np.exp(eta.clip(-3, 3) + rng.choice([-2, 0, 2, 12]))).astype(float)
-    else:
-        y = (rng.random(eta.size) < expit(eta + rng.choice([0, 0, -3]))).astype(float)
-    y[:2] = (0, 1) if family == "binomial" else np.maximum(y[:2], (0, 1))
-    return y
+def judge(seed, kind=None):
+    """Solve the seed's problem, of its own kind or of ``kind``, and say what is wrong with the answer."""
+    kind = kind or kind_of(seed)
+    case = random_case(seed, kind)
+    is_convex = case.penalty != "subset"
+    with warnings.catch_warnings(action="ignore"):
+        best = precise.best_objective(case) if kind in AWKWARD else ordinary_oracle(case)
+        warnings.simplefilter("error", RuntimeWarning)
+        try:
+            answer = solve(case, seed, kind)
+        except Exception as error:
+            return Verdict(seed, kind, is_convex, "crash", {"crash": repr(error)}, is_sharp=False)
+    solution = answer.solution
+    objective = precise.objective(case, answer.coef, answer.intercept)
+    unit = max(abs(min(objective, best)), answer.gap_floor)
+
+    faults = {}
+    is_reported = abs(solution.objective - objective) <= REPORT_TOLERANCE * max(unit, objective)
+    if not (np.isfinite(objective) and is_reported):
+        faults["wrong objective"] = f"it reports {solution.objective}, but its point has {objective}"
+    if not solution.lower_bound <= best + BOUND_TOLERANCE * unit:
+        faults["false bound"] = f"{solution.lower_bound} is above the oracle's {best}"
+    if solution.status == "optimal" and objective > best + OPTIMUM_TOLERANCE * unit:
+        faults["false optimum"] = f"{objective}, against the oracle's {best}"
+    if solution.status == "separated" and not is_separated(case, loose := loose_columns(case, answer.coef)):
+        faults["false separation"] = f"the data overlap in columns {loose.tolist()}"
+    is_sharp = bool(np.isfinite(best) and best <= objective + OPTIMUM_TOLERANCE * unit)
+    return Verdict(seed, kind, is_convex, str(solution.status), faults, is_sharp)
 
 
-def random_case(seed):
-    """The kind of penalty, X, y, the family, the penalty's size, and the options."""
-    rng = np.random.default_rng(seed)
-    kind = rng.choice(["slope", "slope", "lasso", "ball", "subset"])
-    family = str(rng.choice(["binomial", "gaussian", "poisson"]))
-    n, d = int(2 * 100 ** rng.random()), int((9 if kind == "subset" else 400) ** rng.random())
-    X = random_columns(rng, n, d)
-    y, options = random_response(rng, X, family), {"fit_intercept": rng.random() < 0.8}
-    extras = {
-        "sample_weight": np.append([1, 1], rng.choice([0, 0.01, 1, 1, 30], n - 2)),
-        "offset": rng.normal(size=n),
-        "penalty_factor": 10 ** rng.uniform(-1, 1, d) * (rng.random(d) > min(0.3, 2 / d)),
-        "signs": rng.integers(-1, 2, d) * (kind != "subset"),
-    }
-    options |= {name: value for name, value in extras.items() if rng.random() < 0.3}
-    if kind == "subset":
-        pen = rng.uniform(0.2, 3) * np.arange(d + 1) + (rng.random() < 0.3) * rng.uniform(0, 3, d + 1)
-        return kind, X, y, family, (pen, rng.choice([0, 0, 0.01, 1, 30])), options
-    if kind == "ball":
-        return kind, X, y, family, 10 ** rng.uniform(-2, 1.5), options
-    pull = np.abs((options.get("sample_weight", 1) * (y - y.mean())) @ X).max()
-    lam = max(pull, 0.1) * 10 ** rng.uniform(-4, 0.2)
-    shapes = [
-        sc.lam_sequence("minimax", d),
-        np.linspace(1, 0.5, d),
-        np.sort(rng.integers(3, size=d))[::-1] + np.eye(d)[0],
-    ]
-    return kind, X, y, family, lam * (shapes[rng.integers(3)] if kind == "slope" else 1), options
+def loose_columns(case, coef):
+    """The columns whose coefficients nothing holds back in this fit."""
+    is_loose = case.factor == 0
+    if case.penalty == "subset" and case.ridge == 0:
+        is_loose |= coef != 0
+    return np.flatnonzero(is_loose)
 
 
-def true_objective(case, coef, intercept):
-    kind, X, y, family, size, options = case
-    factor = options.get("penalty_factor", np.ones(coef.size))
-    eta = X.astype(np.longdouble) @ coef + intercept + options.get("offset", 0)
-    if family == "binomial":
-        loss = np.logaddexp(0, (1 - 2 * y) * eta)
-    elif family == "poisson":
-        ratio = eta.clip(max=5000) - np.log(np.where(y > 0, y, 1), dtype=np.longdouble)
-        loss = np.where(y > 0, y * (np.expm1(ratio) - ratio), np.exp(ratio))
-    else:
-        loss = (y - eta) ** 2 / 2
-    total, scaled = np.sum(options.get("sample_weight", 1) * loss), np.abs(factor * coef)
-    if np.any(options.get("signs", 0) * coef < 0) or (kind == "ball" and scaled.sum() > size * (1 + 1e-12)):
-        return np.inf
-    if kind == "subset":
-        return float(total + size[0][np.count_nonzero(scaled)] + size[1] / 2 * scaled @ scaled)
-    return float(total + (kind != "ball") * np.sum(size * np.sort(scaled)[::-1]))
+class Answer(NamedTuple):
+    """A solution, and its point in the units of the case."""
+
+    solution: sc.Solution
+    coef: np.ndarray
+    intercept: float
+    gap_floor: float
 
 
-def oracle(case):
+def solve(case, seed, kind):
+    rng, d = np.random.default_rng([seed, 1]), case.X.shape[1]
+    scale, shift = np.ones(d), np.zeros(d)
+    if kind not in AWKWARD:
+        scale = 2.0 ** (rng.integers(-26, 27, d) * (rng.random() < 0.3))
+        shift = 2.0 ** rng.integers(12, size=d) * (case.fit_intercept and rng.random() < 0.2)
+    layout = [np.asarray, np.asfortranarray, sparse.csr_array][rng.integers(3)]
+    options = case.options | {"penalty_factor": case.factor * scale}
+    problem = sc.Problem(layout((case.X + shift) * scale), case.y, case.family, penalty_of(case), **options)
+
+    setting, max_iter = nullcontext(), None
+    if kind == "rounds":
+        setting = in_rounds(has_head_start=rng.random() < 0.5)
+        max_iter = int(10 ** rng.uniform(0.5, 3)) if rng.random() < 0.4 else None
+    with setting:
+        solution = sc.solve(problem, max_iter=max_iter)
+    coef = solution.coef * scale
+    return Answer(solution, coef, solution.intercept + shift @ coef, problem.data.gap_floor)
+
+
+def penalty_of(case):
+    if case.penalty == "subset":
+        return sc.Complexity(case.pen, case.ridge)
+    if case.penalty == "ball":
+        return sc.L1Ball(case.radius)
+    return sc.SortedL1(case.lam) if case.penalty == "slope" else sc.L1(case.lam)
+
+
+@contextmanager
+def in_rounds(has_head_start):
+    """Make the search raise its threshold round by round, as it otherwise does only on large problems."""
+    changes = [(trees, "DASH_WORK", 0.0), (trees, "TRIVIAL_WORK", 1.0)]
+    if not has_head_start:
+        changes.append((greedy, "forward", lambda bench, *_: bench.fit(())))
+        changes.append((greedy, "stepwise", lambda bench, model, _: model))
+    with ExitStack() as stack:
+        for change in changes:
+            stack.enter_context(patch.object(*change))
+        yield
+
+
+def ordinary_oracle(case):
     """The objective of a feasible point found without the toolkit, or infinity."""
-    kind, X, y, family, size, options = case
-    if kind == "subset":
-        useful = np.ptp(X[options.get("sample_weight", np.ones(y.size)) > 0], axis=0) > 0
-        useful |= X[0] != 0 if not options["fit_intercept"] else False
-        kept = {name: value for name, value in options.items() if name != "signs"}
-        return formulations.enumerate_subsets(
-            X, y, size[0], family, ridge=size[1], **kept,
-            allowed=lambda s: all(useful[j] or options.get("penalty_factor", useful + 1)[j] == 0 for j in s),
-        ).objective  # fmt: skip
-    formulation = {"slope": formulations.slope, "lasso": formulations.lasso, "ball": formulations.constrained}[
-        kind
-    ]
-    form = {"form": "network"} if kind == "slope" else {}
+    return by_enumeration(case) if case.penalty == "subset" else by_formulation(case)
+
+
+def by_enumeration(case):
+    rows = case.X[case.weight > 0]
+    is_useful = np.ptp(rows, axis=0) > 0 if case.fit_intercept else rows.any(axis=0)
+    is_allowed = is_useful | (case.factor == 0)
+    options = {name: value for name, value in case.options.items() if name != "signs"}
+    options["allowed"] = lambda chosen: all(is_allowed[j] for j in chosen)
+    best = formulations.enumerate_subsets(case.X, case.y, case.pen, case.family, ridge=case.ridge, **options)
+    return best.objective
+
+
+def by_formulation(case):
     # Dividing the objective by the size of the counts keeps the conic solver on its feet.
-    unit = max(y.mean(), 1.0) if family == "poisson" else 1.0
-    scaled = options | {"sample_weight": options.get("sample_weight", np.ones(y.size)) / unit}
+    unit = max(case.y.mean(), 1.0) if case.family == "poisson" else 1.0
+    options = case.options | {"sample_weight": case.weight / unit}
+    if case.penalty == "ball":
+        formulation, size = formulations.constrained, case.radius
+    elif case.penalty == "lasso":
+        formulation, size = formulations.lasso, case.lam / unit
+    else:
+        formulation, size = formulations.slope, case.lam / unit
+        options["form"] = "network"
     for step in 0.8, 0.6, 0.95:
         try:
             coef, intercept = formulations.solve_by_working_set(
-                formulation, X, y, size if kind == "ball" else size / unit, family,
-                settings={"max_step_fraction": step}, **scaled, **form,
-            )  # fmt: skip
+                formulation, case.X, case.y, size, case.family, settings={"max_step_fraction": step}, **options
+            )
         except cp.SolverError:
             continue
-        coef = np.where(options.get("signs", 0) * coef < 0, 0, coef)
-        factor = options.get("penalty_factor", np.ones(coef.size))
-        if kind == "ball":
-            coef[factor > 0] *= min(1, size / max(np.abs(coef) @ factor, 1e-300))
-        return true_objective(case, coef, intercept)
+        coef = np.where(case.signs * coef < 0, 0, coef)
+        if case.penalty == "ball":
+            coef[case.factor > 0] *= min(1, case.radius / max(np.abs(coef) @ case.factor, 1e-300))
+        return precise.objective(case, coef, float(intercept))
     return np.inf
 
 
-def disguise(case, seed):
-    """The problem with its columns in other units, and the scale and shift that did it."""
-    kind, X, y, family, size, options = case
-    rng, d = np.random.default_rng([seed, 1]), X.shape[1]
-    scale = 2.0 ** (rng.integers(-26, 27, d) * (rng.random() < 0.3))
-    shift = 2.0 ** rng.integers(12, size=d) * (options["fit_intercept"] and rng.random() < 0.2)
-    shown = (X + shift) * scale
-    shown = [shown, np.asfortranarray(shown), sparse.csr_array(shown)][rng.integers(3)]
-    make = {
-        "slope": sc.SortedL1,
-        "lasso": sc.L1,
-        "ball": sc.L1Ball,
-        "subset": lambda pair: sc.Complexity(*pair),
-    }
-    factor = options.get("penalty_factor", 1) * scale
-    return sc.Problem(shown, y, family, make[kind](size), **options | {"penalty_factor": factor}), scale, shift
-
-
-def judge(seed):
-    """Whether the problem is convex, the solver's status, and a fault or a remark if there is one."""
-    case = random_case(seed)
-    with warnings.catch_warnings(action="ignore"):
-        best = oracle(case)
-        warnings.simplefilter("error", RuntimeWarning)
-        try:
-            problem, scale, shift = disguise(case, seed)
-            solution = sc.solve(problem)
-        except Exception as error:
-            return case[0] != "subset", "crash", f"FAULT: {error!r}"
-    coef = solution.coef * scale
-    objective = true_objective(case, coef, solution.intercept + shift @ coef)
-    unit, remark = max(abs(min(objective, best)), problem.data.gap_floor), ""
-    if not abs(solution.objective - objective) <= 1e-7 * max(unit, objective):
-        remark = f"FAULT: it reports {solution.objective}, but its point has {objective}"
-    elif solution.lower_bound > best + 1e-8 * unit:
-        remark = f"FAULT: its bound {solution.lower_bound} is above the oracle's {best}"
-    elif solution.status == "optimal" and objective > best + 1e-6 * unit:
-        remark = f"FAULT: a false optimum {objective}, against {best}"
-    elif solution.status == "optimal" and best > objective + 1e-6 * unit:
-        remark = "the oracle fell short of our answer"
-    return case[0] != "subset", solution.status, remark
-
-
-def _watched(seed):
+def judge_or_die(seed, kind):
+    """A hang in compiled code cannot be interrupted, so it ends the process with a traceback."""
     faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
     try:
-        return judge(seed)
+        return judge(seed, kind)
     finally:
         faulthandler.cancel_dump_traceback_later()
 
 
-def main(count=5000, first=0):
-    seeds = range(first, first + count)
-    results = Parallel(-1)(delayed(_watched)(seed) for seed in seeds)
-    for seed, (_, status, remark) in zip(seeds, results, strict=True):
-        if remark.startswith("FAULT") or status not in ("optimal", "separated"):
-            print(f"seed {seed}: {status} {remark}")
-    for is_convex, name in (True, "Convex"), (False, "Selection"):
-        print(f"{name}: {dict(Counter(status for convex, status, _ in results if convex == is_convex))}")
-    faults = sum(remark.startswith("FAULT") for *_, remark in results)
+def describe(verdict):
+    """Print a problem's faults, or its status if it should have been proved."""
+    name = f"seed {verdict.seed} ({verdict.kind}): {verdict.status}"
+    for fault, details in verdict.faults.items():
+        print(f"{name}, FAULT, {fault}: {details}", flush=True)
+    is_expected = verdict.kind in AWKWARD or (verdict.kind, verdict.status) == ("rounds", "iteration_limit")
+    if not (verdict.faults or is_expected or verdict.status in ("optimal", "separated")):
+        print(name, flush=True)
+
+
+def summarize(verdicts):
+    """Print the counts, and return whether the run passes."""
+    groups = defaultdict(list)
+    for verdict in verdicts:
+        groups[f"{verdict.kind}, {'convex' if verdict.is_convex else 'selection'}"].append(verdict)
+    for name, group in sorted(groups.items()):
+        statuses = Counter(verdict.status for verdict in group)
+        short = sum(not verdict.is_sharp for verdict in group)
+        faulty = sum(bool(verdict.faults) for verdict in group)
+        print(f"{name}: {dict(statuses.most_common())}; {faulty} faulty; the oracle fell short on {short}")
+    faults = Counter(fault for verdict in verdicts for fault in verdict.faults)
+    print(f"{faults.total()} faults in {len(verdicts)} problems.", dict(faults) or "")
+
     # A separated problem has no optimum to certify, and saying so is the right answer.
-    certified = np.mean(
-        [status == "optimal" for convex, status, _ in results if convex and status != "separated"]
-    )
-    short = sum(remark.startswith("the oracle") for *_, remark in results)
-    print(f"{faults} faults. Certified: {certified:.2%} of the convex problems that have an optimum.")
-    print(f"On {short} problems the oracle fell more than 1e-6 short of our answer, which weakens the check.")
-    return int(faults > 0 or certified < 0.995)
+    statuses = [verdict.status for verdict in groups["ordinary, convex"] if verdict.status != "separated"]
+    certified = statuses.count("optimal") / len(statuses) if statuses else 1.0
+    if statuses:
+        print(f"Certified: {certified:.2%} of the ordinary convex problems that have an optimum.")
+    return not faults and certified >= LEAST_CERTIFIED
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=10_000)
+    parser.add_argument("first_seed", type=int, nargs="?", default=0)
+    parser.add_argument("--kind", choices=[*SHARES, "awkward"], help="make every problem of this kind")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one for each core")
+    arguments = parser.parse_args()
+    kinds = {None: tuple(SHARES), "awkward": AWKWARD}.get(arguments.kind, (arguments.kind,))
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)
+    tasks = (delayed(judge_or_die)(seed, kind_of(seed, kinds)) for seed in seeds)
+    verdicts = []
+    for verdict in Parallel(arguments.jobs, return_as="generator")(tasks):
+        describe(verdict)
+        verdicts.append(verdict)
+    return 0 if summarize(verdicts) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main())

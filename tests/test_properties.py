@@ -85,13 +85,19 @@ def test_a_path_equals_separate_fits(case):
     )
 
 
-@given(st.integers(0, 10**6))
-def test_a_lower_bound_never_passes_an_independent_optimum(seed):
-    assert not soak.judge(seed)[2].startswith("FAULT")
+@pytest.mark.parametrize(
+    ("kind", "count"),
+    [("ordinary", 30), ("rounds", 8), ("outliers", 40), ("collinear", 40), ("units", 40), ("mixture", 40)],
+)
+def test_a_lower_bound_never_passes_an_independent_optimum(kind, count):
+    verdicts = [soak.judge(seed, kind) for seed in range(count)]
+    assert not [verdict for verdict in verdicts if verdict.faults]
+    # An oracle that fails, or falls short of the solver, would let any bound pass.
+    assert np.mean([verdict.is_sharp for verdict in verdicts]) >= 0.85
 
 
 @pytest.mark.parametrize("seed", [228, 373, 387, 897, 4371])
 def test_problems_that_the_soak_run_once_failed(seed):
-    _, status, remark = soak.judge(seed)
-    assert status in ("optimal", "separated")
-    assert not remark.startswith("FAULT")
+    verdict = soak.judge(seed, "ordinary")
+    assert verdict.status in ("optimal", "separated")
+    assert not verdict.faults
