@@ -28,6 +28,8 @@ from soak_cases import AWKWARD, SHARES, kind_of, random_case
 from sparsecert.solvers.selection import greedy, trees
 
 HANG_SECONDS = 120
+# A later round finds what an earlier one missed, so a round's false bound shows only if the search stops there.
+NODE_LIMITS = (2, 4, 8, 16, 32, 64, 128, 256)
 LEAST_CERTIFIED = 0.995  # Of the ordinary convex problems that have an optimum.
 # These three are relative to the objective.
 REPORT_TOLERANCE = 1e-7
@@ -53,13 +55,21 @@ def judge(seed, kind=None):
         best = precise.best_objective(case) if kind in AWKWARD else ordinary_oracle(case)
         warnings.simplefilter("error", RuntimeWarning)
         try:
+            stopped = {limit: solve(case, seed, kind, limit) for limit in NODE_LIMITS if kind == "rounds"}
             answer = solve(case, seed, kind)
         except Exception as error:
             return Verdict(seed, kind, is_convex, "crash", {"crash": repr(error)}, is_sharp=False)
-    solution = answer.solution
-    objective = precise.objective(case, answer.coef, answer.intercept)
-    unit = max(abs(min(objective, best)), answer.gap_floor)
+    faults = {}
+    for limit, early in stopped.items():
+        for fault, details in find_faults(case, early, best).items():
+            faults[fault] = f"with max_iter={limit}, {details}"
+    faults |= find_faults(case, answer, best)
+    is_sharp = bool(np.isfinite(best) and best <= answer.objective + OPTIMUM_TOLERANCE * answer.unit(best))
+    return Verdict(seed, kind, is_convex, str(answer.solution.status), faults, is_sharp)
 
+
+def find_faults(case, answer, best):
+    solution, objective, unit = answer.solution, answer.objective, answer.unit(best)
     faults = {}
     is_reported = abs(solution.objective - objective) <= REPORT_TOLERANCE * max(unit, objective)
     if not (np.isfinite(objective) and is_reported):
@@ -70,8 +80,7 @@ def judge(seed, kind=None):
         faults["false optimum"] = f"{objective}, against the oracle's {best}"
     if solution.status == "separated" and not is_separated(case, loose := loose_columns(case, answer.coef)):
         faults["false separation"] = f"the data overlap in columns {loose.tolist()}"
-    is_sharp = bool(np.isfinite(best) and best <= objective + OPTIMUM_TOLERANCE * unit)
-    return Verdict(seed, kind, is_convex, str(solution.status), faults, is_sharp)
+    return faults
 
 
 def loose_columns(case, coef):
@@ -83,15 +92,19 @@ def loose_columns(case, coef):
 
 
 class Answer(NamedTuple):
-    """A solution, and its point in the units of the case."""
+    """A solution, and its coefficients and true objective in the units of the case."""
 
     solution: sc.Solution
     coef: np.ndarray
-    intercept: float
+    objective: float
     gap_floor: float
 
+    def unit(self, best):
+        """What the tolerances are relative to."""
+        return max(abs(min(self.objective, best)), self.gap_floor)
 
-def solve(case, seed, kind):
+
+def solve(case, seed, kind, max_iter=None):
     rng, d = np.random.default_rng([seed, 1]), case.X.shape[1]
     scale, shift = np.ones(d), np.zeros(d)
     if kind not in AWKWARD:
@@ -101,14 +114,12 @@ def solve(case, seed, kind):
     options = case.options | {"penalty_factor": case.factor * scale}
     problem = sc.Problem(layout((case.X + shift) * scale), case.y, case.family, penalty_of(case), **options)
 
-    setting, max_iter = nullcontext(), None
-    if kind == "rounds":
-        setting = in_rounds(has_head_start=rng.random() < 0.5)
-        max_iter = int(10 ** rng.uniform(0.5, 3)) if rng.random() < 0.4 else None
+    setting = in_rounds(has_head_start=rng.random() < 0.3) if kind == "rounds" else nullcontext()
     with setting:
         solution = sc.solve(problem, max_iter=max_iter)
     coef = solution.coef * scale
-    return Answer(solution, coef, solution.intercept + shift @ coef, problem.data.gap_floor)
+    objective = precise.objective(case, coef, solution.intercept + shift @ coef)
+    return Answer(solution, coef, objective, problem.data.gap_floor)
 
 
 def penalty_of(case):
@@ -186,8 +197,7 @@ def describe(verdict):
     name = f"seed {verdict.seed} ({verdict.kind}): {verdict.status}"
     for fault, details in verdict.faults.items():
         print(f"{name}, FAULT, {fault}: {details}", flush=True)
-    is_expected = verdict.kind in AWKWARD or (verdict.kind, verdict.status) == ("rounds", "iteration_limit")
-    if not (verdict.faults or is_expected or verdict.status in ("optimal", "separated")):
+    if not (verdict.faults or verdict.kind in AWKWARD or verdict.status in ("optimal", "separated")):
         print(name, flush=True)
 
 
