@@ -118,5 +118,7 @@ def heuristics():
             losses = [
                 sc.solve(sc.Problem(X[:, s], y)).objective + problem.penalty.pen[s.sum()] for s in supports
             ]
-            misses["abess"] += min(*losses, problem.objective(np.zeros(30), problem.data.null_level)) > optimum
+            misses["abess"] += (
+                min(*losses, problem.objective(np.zeros(30), problem.data.null_intercept)) > optimum
+            )
         yield {"correlation": rho} | {f"{name} misses of 40": int(count) for name, count in misses.items()}

@@ -12,7 +12,8 @@ import sparsecert as sc
 import sparsecert_formulations as formulations
 from samples import FAMILIES, real, simulate
 from sparsecert.model.complexity import CRITERIA
-from sparsecert.solvers.selection import greedy, search
+from sparsecert.solvers.api import attempt
+from sparsecert.solvers.selection import budget, greedy, schedule
 from sparsecert_formulations.subsets import Subsets
 
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -97,7 +98,7 @@ def test_the_drop_at_the_rank_can_win(ridge):
 @pytest.mark.usefixtures("no_head_start")
 @pytest.mark.parametrize("ridge", [0.0, 3.0])
 def test_wide_data_use_the_size_tree_alone(ridge, monkeypatch):
-    monkeypatch.setattr(search, "MAX_DROP_COLUMNS", 0)
+    monkeypatch.setattr(schedule, "MAX_DROP_COLUMNS", 0)
     pen = np.where(np.arange(21) <= 3, 2.0 * np.arange(21), np.inf)
     solve_three_ways(*simulate(18, 20, "gaussian", 0.7), pen, "gaussian", ridge, highs=False)
 
@@ -199,8 +200,8 @@ def test_forward_selection_equals_the_plain_greedy_loop(family):
 def test_a_stopped_search_repeats_and_keeps_a_useful_valid_bound(ridge, monkeypatch):
     def stopped_after(work):
         with monkeypatch.context() as patch:
-            patch.setattr(search, "DEFAULT_WORK", work)
-            return search.select(problem, "auto", 1e-6)
+            patch.setattr(budget, "DEFAULT_WORK", work)
+            return attempt(problem)
 
     problem = sc.Problem(*simulate(300, 45, rho=0.5), penalty=sc.Complexity(1.8 * np.arange(46), ridge))
     first, again, longer = map(stopped_after, (2e7, 2e7, 6e7))

@@ -12,10 +12,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from sparsecert.estimators.path_cv import PathCV
-from sparsecert.model.complexity import Complexity
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path
-from sparsecert.solvers.api import as_point, attempt
+from sparsecert.solvers.api import as_point, attempt, methods_for
+from sparsecert.solvers.selection import methods as selection
 
 LONGEST_NAME = 40
 
@@ -96,16 +96,14 @@ def criterion(problem: Problem, ax: Axes | None = None, *, max_size: int = 12, t
     the lower bound.
     """
     penalty = problem.penalty
-    if not isinstance(penalty, Complexity):
+    if methods_for(problem) is not selection:
         raise ValueError("The criterion plot needs a problem with a Complexity penalty.")
-    largest = min(max_size, int(np.count_nonzero(problem.penalized & (problem.data.design.spread > 0))))
+    largest = min(max_size, int(np.count_nonzero(problem.penalized & problem.useful)))
     sizes = [k for k in range(penalty.include.size, largest + 1) if np.isfinite(penalty.pen[k])]
     found = []
     for k in sizes:
         pen = np.where(np.arange(penalty.pen.size) == k, penalty.pen, np.inf)
-        solution = attempt(
-            problem.with_penalty(Complexity(pen, penalty.ridge, penalty.include)), time_limit=time_limit
-        )
+        solution = attempt(problem.with_penalty(penalty.with_pen(pen)), time_limit=time_limit)
         found.append((solution.objective, solution.lower_bound))
     ax, (best, lower) = _axes(ax), np.array(found).T
     ax.plot(sizes, best, "o-", label="best model")

@@ -2,20 +2,17 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import comb
 
 from sparsecert.crosscheck.battery import battery
 from sparsecert.crosscheck.report import Check, Report
 from sparsecert.model import checks
-from sparsecert.model.complexity import Complexity
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Solution
-from sparsecert.solvers.api import Solver, as_point, attempt, check_solver
-
-ENUMERATED_SUBSETS = 50_000
+from sparsecert.solvers.api import Solver, as_point, attempt, check_solver, methods_for
 
 # A solver is usually checked many times on the same problems while it is being debugged.
 _REFERENCES: WeakKeyDictionary[Problem, dict[tuple[str, float], Solution]] = WeakKeyDictionary()
@@ -56,7 +53,13 @@ def crosscheck(
 
 def _check(solver: Solver, name: str, problem: Problem, tol: float, reference: str | None) -> Check:
     check_solver(problem, solver)
-    best = _reference(problem, reference or _default_reference(problem), tol)
+    reference = reference or methods_for(problem).default_reference(problem)
+    check_solver(problem, reference)
+    try:
+        best = _reference(problem, reference, tol)
+    except Exception as error:  # The other problems still have their say.
+        reason = f"undecided: the reference {reference!r} raised {type(error).__name__}: {error}"
+        return Check(name, problem, reason, np.nan, np.nan, np.inf, 0.0)
     started = time.perf_counter()
     try:
         answer = solver(problem.copy()) if callable(solver) else attempt(problem, solver, tol)
@@ -72,8 +75,8 @@ def _check(solver: Solver, name: str, problem: Problem, tol: float, reference: s
         faults.append("the point is infeasible, or its objective overflows")
     elif excess > tol:
         faults.append(f"the objective is {excess:.1e} above the reference")
-    elif (objective - best.lower_bound) / scale > tol and attempt(problem, lambda _: answer, tol).gap > tol:
-        faults.append(f"undecided: neither answer is proved optimal (the reference's gap is {best.gap:.1e})")
+    elif (objective - best.lower_bound) / scale > tol and (doubt := _doubt(problem, answer, tol)):
+        faults.append(f"undecided: the reference's gap is {best.gap:.1e}, and {doubt}")
     if isinstance(answer, Solution):
         if answer.status == "optimal" and excess > tol:
             faults.append("it claims to be optimal")
@@ -86,11 +89,13 @@ def _check(solver: Solver, name: str, problem: Problem, tol: float, reference: s
     return Check(name, problem, "; ".join(faults), objective, best.objective, excess, seconds)
 
 
-def _default_reference(problem: Problem) -> str:
-    if not isinstance(problem.penalty, Complexity):
-        return "clarabel"
-    n_subsets = comb(problem.penalized.sum(), np.flatnonzero(np.isfinite(problem.penalty.pen))).sum()
-    return "enumeration" if n_subsets <= ENUMERATED_SUBSETS else "highs"
+def _doubt(problem: Problem, answer: Any, tol: float) -> str:
+    """Why the answer's own certificate does not settle the matter. Empty if it does."""
+    try:
+        gap = attempt(problem, lambda _: answer, tol).gap
+    except Exception as error:
+        return f"certifying the answer raised {type(error).__name__}: {error}"
+    return "" if gap <= tol else f"the answer's is {gap:.1e}"
 
 
 def _reference(problem: Problem, solver: str, tol: float) -> Solution:

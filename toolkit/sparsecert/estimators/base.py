@@ -151,14 +151,14 @@ class CertifiedModel(BaseEstimator, ABC):
 
     def _prepare(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None) -> Data:
         y = validate_data(self, _header(X), y, skip_check_array=True)[1]
-        X, y = as_matrix(X), as_target(y)
+        X, y, names = as_matrix(X), as_target(y), getattr(self, "feature_names_in_", None)
         if y.size != X.shape[0]:
             raise ValueError(f"X has {X.shape[0]} rows, but y has length {y.size}.")
         self._learn_target(y)
         weight = row_weights(sample_weight, y.size)
         # Weights that sum to 1 must not make the sample look like a single row.
         weight = weight * max(np.count_nonzero(weight) / weight.sum(), 1.0)
-        data = Data(X, self._response(y), self._family(), self.fit_intercept, weight, offset)
+        data = Data(X, self._response(y), self._family(), self.fit_intercept, weight, offset, names)
         self.n_features_in_ = data.X.shape[1]
         self._column_sd, self._needs_offset = data.design.sd, offset is not None
         return data

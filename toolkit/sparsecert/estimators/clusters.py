@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from sparsecert.model.penalties import L1, SortedL1
+from sparsecert.model.penalties import L1
 from sparsecert.model.problem import Problem
+from sparsecert.model.working_copy import WorkingCopy
 from sparsecert.solvers.api import attempt, warn_unless_optimal
 
 SEPARATED_SHARE = 0.1  # Of the penalty, kept in a refit whose maximum likelihood does not exist.
@@ -13,15 +14,14 @@ SEPARATED_SHARE = 0.1  # Of the penalty, kept in a refit whose maximum likelihoo
 def cluster_ranks(problem: Problem, coef: np.ndarray) -> np.ndarray:
     """Number the clusters from 1, unpenalized columns first and then by falling magnitude; zeros get 0.
 
-    Only Slope ties columns together. Under other penalties each non-zero is a cluster of its own.
+    A non-zero is a cluster of its own unless the penalty ties it to others.
     """
     chosen = np.flatnonzero(coef)
     penalized = problem.penalized[chosen]
     magnitude = np.abs(coef[chosen]) * np.where(penalized, problem.penalty_factor[chosen], 1.0)
     order = np.lexsort((-magnitude, penalized))
     starts = np.ones(chosen.size, dtype=bool)
-    if isinstance(problem.penalty, SortedL1):
-        starts[1:] = ~penalized[order[:-1]] | (magnitude[order[1:]] < magnitude[order[:-1]] * (1 - 1e-9))
+    starts[1:] = ~(penalized[order[:-1]] & problem.penalty.ties(magnitude[order]))
     ranks = np.zeros(coef.size, dtype=int)
     ranks[chosen[order]] = np.cumsum(starts)
     return ranks
@@ -38,35 +38,21 @@ def relax(
     data, cluster = problem.data, ranks[chosen] - 1
     # In units of the fit itself, so that a magnitude of 1 gives each cluster back.
     members = sparse.csc_array((np.ones(chosen.size), (np.arange(chosen.size), cluster)))
-    block, uncentred = data.design.take(chosen, coef[chosen])
+    copy = WorkingCopy(data, chosen, coef[chosen])
     signs = np.bincount(cluster, problem.signs[chosen] != 0) > 0
-    refit = Problem(
-        block @ members,
-        data.response,
-        data.family,
-        None,
-        data.fit_intercept,
-        data.weight,
-        data.offset,
-        None,
-        signs,
-    )
+    refit = Problem.on(data.of_columns(copy.entries @ members), None, signs=signs)
     solution = attempt(refit, "auto", tol, None)
     if solution.status == "separated":
         cost = _cluster_costs(problem, coef, ranks)
         solution = attempt(Problem.on(refit.data, L1(SEPARATED_SHARE), cost, signs), "auto", tol, None)
     warn_unless_optimal([solution])
-    refitted = np.zeros(coef.size)
-    refitted[chosen] = coef[chosen] * solution.coef[cluster]
-    level = solution.intercept + uncentred @ solution.coef[cluster]
-    blend = (1 - share) * coef + share * refitted
-    return blend, (1 - share) * intercept + share * data.intercept(refitted, level)
+    refitted, refitted_intercept = copy.user_point(copy.padded(solution.coef[cluster], solution.intercept))
+    return (1 - share) * coef + share * refitted, (1 - share) * intercept + share * refitted_intercept
 
 
 def _cluster_costs(problem: Problem, coef: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Each cluster's part of the penalty."""
     chosen = np.flatnonzero(ranks * problem.penalized)
     chosen = chosen[np.argsort(ranks[chosen], kind="stable")]
-    lam = np.atleast_1d(problem.penalty.lam)  # type: ignore[attr-defined]
-    costs = lam[: chosen.size] * np.abs(coef[chosen]) * problem.penalty_factor[chosen]
+    costs = problem.penalty.weights(chosen.size) * np.abs(coef[chosen]) * problem.penalty_factor[chosen]
     return np.bincount(ranks[chosen] - 1, costs, minlength=ranks.max())

@@ -19,11 +19,11 @@ def noise_level(per_unit_noise: Problem, floor: float | None = None) -> tuple[fl
     data, solution = per_unit_noise.data, None
     n, floor = data.weight.sum(), floor or data.family.noise_floor
     # With nothing to explain, any positive level gives the empty model.
-    level = start = np.sqrt(residual_squares(data, data.null_level + data.offset) / n) or 1.0
+    level = start = np.sqrt(residual_squares(data, data.null_predictor) / n) or 1.0
     while True:
         problem = per_unit_noise.with_penalty(per_unit_noise.penalty.scaled(level))
         solution = attempt(problem, "auto", 1e-6, None, solution)
-        eta = data.predictor(solution.coef, data.level(solution.coef, solution.intercept))
+        eta = data.predictor(solution.coef, solution.intercept)
         freedom = n - cluster_ranks(problem, solution.coef).max() - data.fit_intercept
         lower = max(np.sqrt(residual_squares(data, eta) / freedom), floor * start) if freedom > 0 else level
         if lower >= 0.98 * level:

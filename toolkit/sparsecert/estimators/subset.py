@@ -12,7 +12,7 @@ from sparsecert.estimators.clusters import cluster_ranks
 from sparsecert.model import checks
 from sparsecert.model.complexity import Complexity, size_penalties
 from sparsecert.model.data import Data
-from sparsecert.model.design import rank
+from sparsecert.model.dependence import rank
 from sparsecert.model.families import Family
 from sparsecert.model.penalties import SortedL1
 from sparsecert.model.problem import Problem
@@ -56,12 +56,14 @@ class SubsetModel(CertifiedModel):
         self.c_ = default_c if checks.is_auto(self.c) else checks.number(self.c, "c")
         pen = size_penalties(
             self.criterion, n, d, c=self.c_ if c is None else c, gamma=self.gamma,
-            rank=rank(data.design) if self.criterion == "fixed_design" else None,
+            rank=rank(data) if self.criterion == "fixed_design" else None,
         )  # fmt: skip
         if self.max_size is not None:
             pen[checks.count(self.max_size, "max_size") + 1 :] = np.inf
         include = self._included_columns(d)
 
+        if not data.family.is_built_in:
+            raise ValueError(f"Selection supports the built-in families only, not {data.family!r}.")
         full_fit = cache(lambda: maximum_likelihood(data) if d < n - 1 else None)
         if checks.is_auto(self.ridge):
             self.ridge_ = 0.0 if d < n - 1 and _has_mle(data, full_fit) else 1.0
@@ -205,20 +207,20 @@ def _auto_sigma(data: Data, full_fit: Callable[[], np.ndarray | None]) -> float:
     n, d = data.weight.sum(), data.X.shape[1]
     eta = full_fit() if n >= 1.5 * d + 5 else None
     if eta is not None:
-        freedom = n - rank(data.design) - data.fit_intercept
+        freedom = n - rank(data) - data.fit_intercept
     else:
         slope = Problem.on(data, SortedL1(lam_sequence("minimax", d)), data.design.sd)
         slope = slope.with_penalty(slope.penalty.scaled(noise.universal_lam(slope, weight=1.0)))
         level, fit = noise.noise_level(slope)
         if data.family.is_least_squares:
             return level
-        eta = data.predictor(fit.coef, data.level(fit.coef, fit.intercept))
+        eta = data.predictor(fit.coef, fit.intercept)
         freedom = max(n - cluster_ranks(slope, fit.coef).max() - data.fit_intercept, 1)
 
     residual, variance = data.family.derivatives(data.response, eta)
     pearson = data.weight @ (residual**2 / np.maximum(variance, 1e-300))
     dispersion = data.family.dispersion(pearson, freedom)
     if data.family.is_least_squares:
-        null_variance = noise.residual_squares(data, data.null_level + data.offset) / n
+        null_variance = noise.residual_squares(data, data.null_predictor) / n
         dispersion = max(dispersion, data.family.noise_floor**2 * null_variance)
     return float(np.sqrt(dispersion)) or 1.0

@@ -1,18 +1,20 @@
 """Penalties on the number of selected columns."""
 
 from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlogy
 
 from sparsecert.model import checks
-from sparsecert.model.penalty import Penalty
+from sparsecert.model.penalty import AnyPenalty
 
 CRITERIA = ("minimax", "fixed_design", "aic", "bic", "ric", "ebic")
 
 
-class Complexity(Penalty):
+class Complexity(AnyPenalty):
     """``pen[k] + ridge / 2 * ||b||²``, where k counts the non-zero coefficients. It is not convex.
 
     Parameters
@@ -24,6 +26,11 @@ class Complexity(Penalty):
 
     A column that can explain nothing, such as a constant one beside an intercept, is never selected.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        if cls.value is not Complexity.value or cls.total is not Complexity.total:
+            raise TypeError("The search reads pen, ridge and include, so a subclass cannot change the value.")
+        super().__init_subclass__(**options)
 
     def __init__(self, pen: ArrayLike, ridge: float = 0.0, include: ArrayLike | None = None) -> None:
         self.pen = np.array(pen, dtype=float)
@@ -43,12 +50,19 @@ class Complexity(Penalty):
         counted[self.include] = True
         return self.pen[np.count_nonzero(counted & penalized)] + self.ridge / 2 * (scaled @ scaled)
 
-    def scaled(self, strength: float) -> "Complexity":
-        return Complexity(
-            np.where(np.isinf(self.pen), np.inf, strength * np.nan_to_num(self.pen, posinf=0)),
-            self.ridge,
-            self.include,
-        )
+    def scaled(self, strength: float) -> Self:
+        allowed = np.isfinite(self.pen)
+        return self.with_pen(np.multiply(strength, self.pen, out=self.pen.copy(), where=allowed))
+
+    def with_pen(self, pen: np.ndarray) -> Self:
+        """The same ridge and included columns, under another penalty on the size."""
+        changed = copy(self)
+        changed.pen = pen
+        return changed
+
+    @property
+    def holds_back(self) -> bool:
+        return self.ridge > 0
 
     def check(self, n_penalized: int, n_columns: int) -> None:
         if self.pen.size not in (n_penalized + 1, n_columns + 1):

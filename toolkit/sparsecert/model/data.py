@@ -1,5 +1,6 @@
 """The smooth half of a problem: validated data and their loss."""
 
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -11,16 +12,21 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array
 
 from sparsecert.model import checks
+from sparsecert.model.compensated import EPS, exact_product
 from sparsecert.model.design import Design, Matrix
 from sparsecert.model.families import Family, as_family
+from sparsecert.model.points import Points
+
+_PREDICTOR_ERROR = 1e-11  # Of ``eta_scale``. A product that may round by more is made exactly.
+_NAMES_SHOWN = 8
 
 
 class Data:
     """``X``, ``y``, weights and offsets, and a numerically safe restatement of them.
 
     ``X``, ``y``, ``sample_weight`` and ``given_offset`` are as given. Solvers work on ``design``,
-    ``response``, ``weight`` and ``offset``: rows of zero weight are gone, the columns are centred if there
-    is an intercept, and so is a Gaussian response. The intercept in those terms is called the *level*.
+    ``response``, ``weight`` and ``offset``: rows of zero weight are gone, and beside an intercept columns far
+    from zero are shifted, as is a least-squares response. The intercept in those terms is the *level*.
     """
 
     def __init__(
@@ -31,8 +37,10 @@ class Data:
         fit_intercept: bool = True,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
+        names: Any = None,
     ) -> None:
         self.X = as_matrix(X)
+        self._names = getattr(X, "columns", names)
         n = self.X.shape[0]
         self.y = checks.vector(y, "y", n)
         self.family = as_family(family)
@@ -58,20 +66,51 @@ class Data:
         """The same data with every weight multiplied by ``factor``."""
         data = copy(self)
         data.sample_weight, data.weight = self.sample_weight * factor, self.weight * factor
+        vars(data).pop("null_loss", None)
         vars(data).pop("gap_floor", None)
         return data
 
-    def level(self, coef: np.ndarray, intercept: float) -> float:
-        """The level that goes with an intercept in the user's units."""
-        return float((intercept - self._response_shift) + self.design.origin @ coef)
+    def of_columns(self, X: Matrix) -> "Data":
+        """The kept rows with other columns. An intercept there is a level here."""
+        return Data(X, self.response, self.family, self.fit_intercept, self.weight, self.offset)
 
-    def intercept(self, coef: np.ndarray, level: Any, columns: Any = slice(None)) -> Any:
-        """The intercepts in the user's units that go with levels, given the coefficients of ``columns``."""
-        return level - coef @ self.design.origin[columns] + self._response_shift
+    def describe(self, columns: Iterable[int]) -> str:
+        """Some columns in words, by their names if X has any."""
+        names = [str(j) if self._names is None else repr(self._names[j]) for j in sorted(map(int, columns))]
+        if len(names) > _NAMES_SHOWN:
+            names[_NAMES_SHOWN:] = [f"{len(names) - _NAMES_SHOWN} more"]
+        return f"column {names[0]}" if len(names) == 1 else f"columns {', '.join(names[:-1])} and {names[-1]}"
 
-    def predictor(self, coef: np.ndarray, level: float) -> np.ndarray:
-        """The linear predictor of the kept rows."""
-        return self.design.dot(coef) + level + self.offset
+    def levels(self, points: Points) -> np.ndarray:
+        """The level of each point."""
+        return self._add_shifts(points.columns, points.coefs, points.intercepts, 1.0)
+
+    def intercepts(self, columns: np.ndarray, coefs: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The user's intercepts that go with ``levels``, given the coefficients of ``columns``."""
+        return self._add_shifts(columns, coefs, levels, -1.0)
+
+    def _add_shifts(self, columns: np.ndarray, coefs: np.ndarray, start: np.ndarray, sign: float) -> np.ndarray:
+        if not self.design.is_shifted:
+            return start - sign * self._response_shift
+        far = np.flatnonzero(self.design.shift[columns] * coefs.any(axis=0))
+        shifts = sign * np.append(self.design.shift[columns[far]], -self._response_shift)
+        return exact_product(shifts[None], np.vstack([coefs[:, far].T, np.ones(len(coefs))]), start)[0]
+
+    def predictors(self, points: Points) -> np.ndarray:
+        """The linear predictors (k, n) of the kept rows. They are accurate even where their terms cancel."""
+        columns, coefs, _ = points = points.trimmed()
+        levels = self.levels(points)
+        eta = self.design.dot(coefs, columns)
+        eta += levels[:, None]
+        cancels = EPS * (np.abs(coefs) @ self.design.magnitude[columns]) > _PREDICTOR_ERROR * self.eta_scale
+        if cancels.any():
+            eta[cancels] = exact_product(self.design.take(columns), coefs[cancels].T, levels[cancels]).T
+        eta += self.offset
+        return eta
+
+    def predictor(self, coef: np.ndarray, intercept: float) -> np.ndarray:
+        """The linear predictor of one point."""
+        return self.predictors(Points.of(coef, intercept))[0]
 
     def loss(self, eta: np.ndarray) -> Any:
         """The summed loss of linear predictors of shape (..., n)."""
@@ -108,12 +147,37 @@ class Data:
             level += length * step
         return level
 
+    @property
+    def null_predictor(self) -> np.ndarray:
+        """The linear predictor of the intercept-only model."""
+        return self.null_level + self.offset
+
+    @property
+    def null_intercept(self) -> float:
+        """The intercept of that model, in the user's units."""
+        return self.null_level + self._response_shift
+
+    @cached_property
+    def null_loss(self) -> float:
+        """The summed loss of that model."""
+        return float(self.loss(self.null_predictor))
+
+    @cached_property
+    def _null_curvature(self) -> np.ndarray:
+        return self.family.derivatives(self.response, self.null_predictor)[1]
+
+    @cached_property
+    def eta_scale(self) -> float:
+        """About how far every row's predictor must move to double that loss."""
+        curvature = self.weight @ self._null_curvature
+        return float(np.sqrt(2 * self.null_loss / curvature)) if curvature > 0 else 1.0
+
     @cached_property
     def gap_floor(self) -> float:
         """What a gap is relative to when the objective is smaller: 1e-8 of the intercept-only loss."""
-        eta = self.null_level + self.offset
-        rounding = 1e-20 * (self.derivatives(eta)[1] @ eta**2)  # Where the intercept alone fits exactly.
-        return float(max(1e-8 * self.loss(eta), rounding, np.finfo(float).tiny))
+        # Where the intercept alone fits exactly, all that is left is its rounding.
+        rounding = 1e-20 * ((self.weight * self._null_curvature) @ self.null_predictor**2)
+        return float(max(1e-8 * self.null_loss, rounding, np.finfo(float).tiny))
 
     def gap(self, objective: Any, lower_bound: Any) -> Any:
         """The relative gap between objectives and their lower bounds."""

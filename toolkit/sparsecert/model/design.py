@@ -1,4 +1,4 @@
-"""The design matrix as solvers see it: centred, without a dense copy of sparse input."""
+"""The few operations that solvers need of the design matrix. Nothing else reads its entries."""
 
 from typing import Any
 
@@ -9,61 +9,69 @@ Matrix = Any  # A float64 ndarray in either order, or a canonical csc_array.
 
 # Past this squared ratio of mean to spread, products with the raw column lose too many digits.
 _FAR_FROM_ZERO = 1e6
-_LARGEST_ENTRY = 1e150
-MAX_RANK_SIZE = 5000
+_SMALLEST_ENTRY, _LARGEST_ENTRY = 1e-140, 1e150  # Of a column's largest: beyond them, squares are lost.
 _CHUNK_ENTRIES = 1 << 17
+_SAMPLED_ROWS = 128  # Enough for a typical size, unless few of them are non-zero.
+_GATHER_SHARE = 0.2  # A product with fewer of the columns than this copies them first.
 
 
 class Design:
-    """The columns of ``X`` minus ``origin``, which is their weighted mean if ``centre`` and else zero.
+    """The columns of ``X`` minus ``shift``, a subtraction that loses nothing.
 
     Attributes
     ----------
+    shift : (d,) one of its own entries for a column far from zero beside an intercept, and else zero.
+    centre : (d,) weighted means of the shifted columns if there is an intercept, and else zero.
     sd : (d,) weighted population standard deviations; 1 for constant columns.
-    spread : (d,) weighted root mean squares about ``origin``; 0 for columns that can explain nothing.
+    spread : (d,) weighted root mean squares about ``centre``; 0 for columns that can explain nothing.
+    magnitude : (d,) weighted root mean squares of the shifted columns, which rounding is relative to.
     """
 
-    def __init__(self, X: Matrix, weight: np.ndarray, centre: bool) -> None:
+    def __init__(self, X: Matrix, weight: np.ndarray, has_intercept: bool) -> None:
         self.shape: tuple[int, int] = X.shape
         self.is_sparse = sparse.issparse(X)
-        self._share, self.is_centred = weight / weight.sum(), centre
-        mean, variance = _moments(X, self._share)
-        shift = np.zeros_like(mean)
+        share = weight / weight.sum()
+        mean, square = _moments(X, share)
+        variance = np.maximum(square - mean**2, 0.0)
+        self.shift = np.zeros_like(mean)
         far = np.flatnonzero(mean**2 > _FAR_FROM_ZERO * variance)
         if far.size:
             # Subtracting one of a column's own entries is exact, so a constant column becomes zero.
-            shift[far] = _dense(X[[np.argmax(weight)], :]).ravel()[far]
+            shift = np.zeros_like(mean)
+            shift[far] = dense(X[[np.argmax(weight)], :]).ravel()[far]
             shifted = _subtract(X, shift)
-            mean, variance = _moments(shifted, self._share)
-            X = shifted if centre else X
+            shifted_mean, shifted_square = _moments(shifted, share)
+            variance = np.maximum(shifted_square - shifted_mean**2, 0.0)
+            if has_intercept:
+                X, self.shift, mean, square = shifted, shift, shifted_mean, shifted_square
         self._matrix = X
-        self._pending = mean if centre else np.zeros_like(mean)
-        self.origin = shift + mean if centre else self._pending
+        self.is_shifted = bool(far.size) and has_intercept
+        self.centre = mean if has_intercept else np.zeros_like(mean)
         self.sd = np.sqrt(np.where(variance > 0, variance, 1.0))
-        self.spread = np.sqrt(variance if centre else variance + (shift + mean) ** 2)
+        self.magnitude = np.sqrt(square)
+        self.spread = np.sqrt(variance) if has_intercept else self.magnitude
 
-    def dot(self, coef: np.ndarray) -> np.ndarray:
-        """The linear predictor of the centred columns."""
-        return self._matrix @ coef - self._pending @ coef
+    def dot(self, coefs: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """Products of shape (..., n) with ``coefs``, which belong to ``columns`` or else to all."""
+        d = self.shape[1]
+        if columns is None:
+            return coefs @ self._matrix.T
+        if columns.size < _GATHER_SHARE * d:
+            return coefs @ self._matrix[:, columns].T
+        every = np.zeros((*coefs.shape[:-1], d))
+        every[..., columns] = coefs
+        return every @ self._matrix.T
 
     def tdot(self, rows: np.ndarray) -> np.ndarray:
-        """Inner products of the centred columns with ``rows``, of shape (..., n)."""
-        if self.is_centred:
-            rows = rows - rows.sum(axis=-1, keepdims=True) * self._share
+        """Inner products of the columns with ``rows``, of shape (..., n)."""
         return rows @ self._matrix
 
-    def take(self, columns: np.ndarray, scale: np.ndarray, ones: bool = False) -> tuple[Matrix, np.ndarray]:
-        """Copy ``columns`` times ``scale``, after a column of ones if asked, in column-major order.
-
-        Returns the copy and what is left to subtract from its columns. That is zero for dense input.
-        """
+    def take(self, columns: np.ndarray, ones: bool = False) -> Matrix:
+        """A copy of ``columns``, after a column of ones if asked: column-major, or CSC."""
         n = self.shape[0]
         if self.is_sparse:
             block = self._matrix[:, columns]
-            block.data *= np.repeat(scale, np.diff(block.indptr))
-            if ones:
-                block = sparse.hstack([sparse.csc_array(np.ones((n, 1))), block], format="csc")
-            return block, np.concatenate([np.zeros(int(ones)), self._pending[columns] * scale])
+            return sparse.hstack([sparse.csc_array(np.ones((n, 1))), block], format="csc") if ones else block
         block = np.empty((n, ones + columns.size), order="F")
         block[:, : int(ones)] = 1.0
         copied = block[:, int(ones) :]
@@ -73,43 +81,74 @@ class Design:
             step = max(64, _CHUNK_ENTRIES // max(columns.size, 1))
             for start in range(0, n, step):
                 copied[start : start + step] = self._matrix[start : start + step].take(columns, axis=1)
-        copied -= self._pending[columns]
-        copied *= scale
-        return block, np.zeros(block.shape[1])
-
-
-def rank(design: Design) -> int:
-    """The rank of the centred columns."""
-    (n, d), columns = design.shape, np.flatnonzero(design.spread)
-    if min(n, d) > MAX_RANK_SIZE:
-        raise ValueError(
-            f"Finding the rank of a {n:,} × {d:,} matrix is past the limit of {MAX_RANK_SIZE:,} on its "
-            "shorter side. Use criterion='minimax', which needs no rank."
-        )
-    block = design.take(columns, 1 / design.spread[columns], design.is_centred)[0]
-    gram = _dense(block.T @ block if d < n else block @ block.T)
-    return int(np.linalg.matrix_rank(gram, rtol=1e-13, hermitian=True)) - design.is_centred if gram.size else 0
+        return block
 
 
 def weighted_gram(block: Matrix, weight: np.ndarray) -> np.ndarray:
     """``block' diag(weight) block`` as a dense matrix."""
-    return _dense((block.T * weight) @ block)
+    return dense((block.T * weight) @ block)
+
+
+def squares(block: Matrix, weight: np.ndarray) -> np.ndarray:
+    """Each column's weighted sum of squares."""
+    if sparse.issparse(block):
+        return weight @ sparse.csc_array((block.data**2, block.indices, block.indptr), shape=block.shape)
+    if np.ptp(weight) == 0:
+        return np.einsum("ij,ij->j", block, block) * weight[0]
+    return np.einsum("i,ij,ij->j", weight, block, block)
+
+
+def typical_sizes(block: Matrix) -> np.ndarray:
+    """The geometric mean of each column's non-zero magnitudes, which huge entries hardly move; else 1."""
+    if sparse.issparse(block):
+        logs = abs(block)
+        counts = (logs != 0).sum(axis=0)
+        logs.data = np.log(logs.data + (logs.data == 0))
+        return np.exp(logs.sum(axis=0) / np.maximum(counts, 1))
+    typical, counts = _geometric_means(block[:: max(1, len(block) // _SAMPLED_ROWS)])
+    for j in np.flatnonzero(counts < _SAMPLED_ROWS // 8) if len(block) >= 2 * _SAMPLED_ROWS else ():
+        typical[j] = _geometric_means(block[:, j])[0]
+    return typical
+
+
+def _geometric_means(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the non-zero magnitudes in each column, and how many those are."""
+    counts = np.count_nonzero(rows, axis=0)
+    return np.exp(np.log(np.abs(rows) + (rows == 0)).sum(axis=0) / np.maximum(counts, 1)), counts
+
+
+def row_sizes(block: Matrix, typical: np.ndarray) -> np.ndarray:
+    """Each row's largest entry, as a multiple of its column's ``typical`` size; at least 1."""
+    sizes = np.ones(block.shape[0])
+    if sparse.issparse(block):
+        np.maximum.at(sizes, block.indices, np.abs(block.data) / np.repeat(typical, np.diff(block.indptr)))
+        return sizes
+    step = max(1, _CHUNK_ENTRIES // block.shape[0])
+    for start in range(0, block.shape[1], step):
+        part = slice(start, start + step)
+        np.maximum(sizes, (np.abs(block[:, part]) / typical[part]).max(axis=1), out=sizes)
+    return sizes
+
+
+def dense(X: Matrix) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
 
 
 def _moments(X: Matrix, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean and mean square."""
     with np.errstate(over="ignore", invalid="ignore"):
-        mean = share @ X
-        if sparse.issparse(X):
-            square = share @ sparse.csc_array((X.data**2, X.indices, X.indptr), shape=X.shape)
-        elif np.ptp(share) == 0:
-            square = np.einsum("ij,ij->j", X, X) * share[0]
-        else:
-            square = np.einsum("i,ij,ij->j", share, X, X)
+        mean, square = share @ X, squares(X, share)
     if not np.all(square < _LARGEST_ENTRY**2):
         column = np.argmin(square < _LARGEST_ENTRY**2)
         cause = "NaN" if np.isnan(square[column]) else f"infinity, or values above {_LARGEST_ENTRY:g},"
         raise ValueError(f"X contains {cause} in column {column}.")
-    return mean, np.maximum(square - mean**2, 0.0)
+    tiny = np.flatnonzero(square < _SMALLEST_ENTRY**2)
+    if tiny.size and (counts := (X[:, tiny] != 0).sum(axis=0)).any():
+        raise ValueError(
+            f"The values in column {tiny[np.argmax(counts > 0)]} of X differ by less than {_SMALLEST_ENTRY:g}, "
+            "so their squares are lost. Rescale it."
+        )
+    return mean, square
 
 
 def _subtract(X: Matrix, shift: np.ndarray) -> Matrix:
@@ -117,7 +156,3 @@ def _subtract(X: Matrix, shift: np.ndarray) -> Matrix:
         return X - shift
     # A column far from zero has hardly any zeros, so this adds hardly any entries.
     return sparse.csc_array(X - sparse.csc_array(np.ones((X.shape[0], 1))) @ sparse.csc_array(shift[None, :]))
-
-
-def _dense(X: Matrix) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X

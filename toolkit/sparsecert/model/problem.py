@@ -11,7 +11,8 @@ from sparsecert.model import checks
 from sparsecert.model.data import Data
 from sparsecert.model.families import Family
 from sparsecert.model.penalties import L1
-from sparsecert.model.penalty import Penalty
+from sparsecert.model.penalty import AnyPenalty
+from sparsecert.model.points import Points
 
 
 class Problem:
@@ -22,7 +23,7 @@ class Problem:
     X : array, DataFrame or sparse matrix of shape (n, d), used exactly as given.
     y : (n,) response; 0 or 1 for the binomial family.
     family : "binomial", "gaussian", "poisson", or a :class:`Family`.
-    penalty : a :class:`Penalty`, or None for maximum likelihood.
+    penalty : a :class:`Penalty` or :class:`Complexity`, or None for maximum likelihood.
     fit_intercept : whether there is an intercept. It is never penalized.
     sample_weight, offset : (n,) or None.
     penalty_factor : (d,) or None. A column whose factor is zero is unpenalized.
@@ -36,7 +37,7 @@ class Problem:
         X: Any,
         y: ArrayLike,
         family: str | Family = "binomial",
-        penalty: Penalty | None = None,
+        penalty: AnyPenalty | None = None,
         fit_intercept: bool = True,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
@@ -49,7 +50,7 @@ class Problem:
     def on(
         cls,
         data: Data,
-        penalty: Penalty | None,
+        penalty: AnyPenalty | None,
         penalty_factor: ArrayLike | None = None,
         signs: ArrayLike | None = None,
     ) -> Self:
@@ -58,7 +59,7 @@ class Problem:
         problem._state(data, penalty, penalty_factor, signs)
         return problem
 
-    def with_penalty(self, penalty: Penalty | None) -> Self:
+    def with_penalty(self, penalty: AnyPenalty | None) -> Self:
         """The same problem under another penalty."""
         return self.on(self.data, penalty, self.penalty_factor, self.signs)
 
@@ -67,14 +68,15 @@ class Problem:
         return deepcopy(self)
 
     def _state(
-        self, data: Data, penalty: Penalty | None, factor: ArrayLike | None, signs: ArrayLike | None
+        self, data: Data, penalty: AnyPenalty | None, factor: ArrayLike | None, signs: ArrayLike | None
     ) -> None:
         self.data = data
         self.X, self.y, self.family, self.fit_intercept = data.X, data.y, data.family, data.fit_intercept
         self.sample_weight, self.offset = data.sample_weight, data.given_offset
-        d = self.X.shape[1]
-        self.penalty = L1(0.0) if penalty is None else penalty
-        if not isinstance(self.penalty, Penalty):
+        self.n_columns = d = data.design.shape[1]
+        # Each family of solvers knows which kind it has been sent.
+        self.penalty: Any = L1(0.0) if penalty is None else penalty
+        if not isinstance(self.penalty, AnyPenalty):
             raise ValueError(f"penalty must be a Penalty such as SortedL1(lam), not {penalty!r}.")
         self.penalty_factor = column_factors(factor, d)
         self.signs = np.zeros(d) if signs is None else checks.vector(signs, "signs", d)
@@ -88,34 +90,43 @@ class Problem:
         return (self.penalty_factor > 0) & (not self.penalty.vanishes)
 
     @cached_property
+    def useful(self) -> np.ndarray:
+        """Boolean mask of the columns that can explain something."""
+        return self.data.design.spread > 0
+
+    @cached_property
     def free(self) -> np.ndarray:
-        """Indices of the unpenalized columns, leaving out those that can explain nothing."""
-        return np.flatnonzero(~self.penalized & (self.data.design.spread > 0))
+        """Indices of the useful columns that are unpenalized."""
+        return np.flatnonzero(~self.penalized & self.useful)
+
+    def loose(self, coef: np.ndarray) -> np.ndarray:
+        """Indices of the columns whose coefficients nothing holds back, in a fit with this ``coef``."""
+        return self.free if self.penalty.holds_back else np.union1d(self.free, np.flatnonzero(coef))
 
     def point(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> tuple[np.ndarray, float]:
         """Validate a point. scikit-learn's shapes, (1, d) and (1,), are accepted too."""
         if np.size(intercept) != 1:
             raise ValueError(f"intercept must be one number, but has shape {np.shape(intercept)}.")
-        flat = checks.vector(np.atleast_1d(np.squeeze(coef)), "coef", self.X.shape[1])
+        flat = checks.vector(np.atleast_1d(np.squeeze(coef)), "coef", self.n_columns)
         return flat, float(checks.vector(np.ravel(intercept), "intercept")[0])
 
     def objective(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> float:
         """The objective at a point, or ``inf`` if the point breaks a constraint."""
-        coef, intercept = self.point(coef, intercept)
-        if not self.is_feasible(coef, intercept):
-            return np.inf
-        eta = self.data.predictor(coef, self.data.level(coef, intercept))
-        return float(self.data.loss(eta)) + self._penalty_value(coef)
+        points = Points.of(*self.point(coef, intercept))
+        penalty = self.penalties(points, np.ones(1))[0]
+        return float(self.data.loss(self.data.predictors(points))[0] + penalty) if penalty < np.inf else np.inf
 
     def is_feasible(self, coef: np.ndarray, intercept: float) -> bool:
         """Whether a validated point meets the signs, the penalty's constraints and ``fit_intercept``."""
-        allowed = (self.fit_intercept or intercept == 0) and np.all(self.signs * coef >= 0)
-        return bool(allowed and np.isfinite(self._penalty_value(coef)))
+        return bool(self.penalties(Points.of(coef, intercept), np.ones(1))[0] < np.inf)
 
-    def _penalty_value(self, coef: np.ndarray) -> float:
-        return float(
-            self.penalty.total(self.penalty_factor * coef, self.penalized, self.data.design.spread > 0)
-        )
+    def penalties(self, points: Points, strengths: np.ndarray) -> np.ndarray:
+        """The penalty of each point at its own strength, or ``inf`` if it breaks a constraint."""
+        columns, coefs, intercepts = points
+        scaled = coefs * self.penalty_factor[columns]
+        values = self.penalty.totals(scaled, self.penalized[columns], self.useful[columns], strengths)
+        is_allowed = (self.signs[columns] * coefs >= 0).all(axis=1) & (self.fit_intercept | (intercepts == 0))
+        return np.where(is_allowed, values, np.inf)
 
     def __repr__(self) -> str:
         n, d = self.X.shape

@@ -4,10 +4,15 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from sparsecert.model.complexity import Complexity
 from sparsecert.model.data import Data
-from sparsecert.model.design import Matrix, weighted_gram
+from sparsecert.model.dependence import untangled_copy
+from sparsecert.model.design import Matrix, row_sizes, typical_sizes, weighted_gram
 from sparsecert.model.problem import Problem
+
+LEAST_GAIN = 1e-6  # Of a direction in the unit box, on rows of about unit size.
+ROUNDING = 1e-11  # Of a direction's entries, and of its products with a row.
+CLEAR_CURVATURE = 1e-8  # Of the largest. The other rows' pulls could hide in rounding.
+REGULAR = 1e-10  # An eigenvalue above this share of the largest pins its direction down.
 
 
 def chases_infimum(problem: Problem, coef: np.ndarray, intercept: float) -> bool:
@@ -15,13 +20,11 @@ def chases_infimum(problem: Problem, coef: np.ndarray, intercept: float) -> bool
 
     A small gap does not make an optimum exist.
     """
-    data, loose = problem.data, problem.free
-    if isinstance(problem.penalty, Complexity) and problem.penalty.ridge == 0:
-        loose = np.union1d(loose, np.flatnonzero(coef))
-    if not loose.size:
+    data, loose = problem.data, problem.loose(coef)
+    if not loose.size or not (escape := data.family.escape(data.response)).any():
         return False
-    eta = data.predictor(coef, data.level(coef, intercept))
-    if not np.delete(coef, loose).any() and np.all(data.family.escape(data.response) * (eta - data.offset) > 0):
+    eta = data.predictor(coef, intercept)
+    if not np.delete(coef, loose).any() and np.all(escape * (eta - data.offset) > 0):
         return True  # The fit is a separating direction itself.
     return separates(data, loose, problem.signs[loose], eta)
 
@@ -35,29 +38,17 @@ def separates(
     ``signs`` restricts the direction, one entry for each of ``columns``. ``eta``, the linear predictor of a
     fit in which these columns are unpenalized, usually shows that they do not, and saves a linear program.
     """
-    escape = data.family.escape(data.response)
-    spread = data.design.spread[columns]
-    if not (escape.any() and spread.any()):
+    escape, is_useful = data.family.escape(data.response), data.design.spread[columns] > 0
+    if not (escape.any() and is_useful.any()):
         return False
-    block = data.design.take(columns, 1 / np.where(spread > 0, spread, np.inf), data.fit_intercept)[0]
+    signs = (np.zeros(columns.size) if signs is None else signs)[is_useful]
+    copy, found = untangled_copy(data, columns[is_useful], signs)
+    signs = copy.padded(signs)
+    kept = np.union1d(found.basis, np.flatnonzero(signs))
+    block = copy.block if kept.size == signs.size else copy.block[:, kept]
     if eta is not None and _is_balanced(data, block, eta, escape):
         return False
-    block = sparse.csr_array(block)
-    gains = sparse.diags_array(escape[escape != 0]) @ block[escape != 0]
-    signs = np.zeros(columns.size) if signs is None else signs
-    signs = np.concatenate([np.zeros(int(data.fit_intercept)), signs])
-    result = linprog(
-        -gains.sum(axis=0),
-        A_ub=-gains,
-        b_ub=np.zeros(gains.shape[0]),
-        A_eq=block[escape == 0],
-        b_eq=np.zeros(np.count_nonzero(escape == 0)),
-        bounds=np.column_stack([np.where(signs > 0, 0, -1), np.where(signs < 0, 0, 1)]),
-        options={"primal_feasibility_tolerance": 1e-9},
-    )
-    if result.status != 0:
-        raise RuntimeError(f"The test for separation failed: {result.message}")
-    return bool(-result.fun > 1e-6)
+    return _has_direction(block, escape, signs[kept])
 
 
 def _is_balanced(data: Data, block: Matrix, eta: np.ndarray, escape: np.ndarray) -> bool:
@@ -66,11 +57,37 @@ def _is_balanced(data: Data, block: Matrix, eta: np.ndarray, escape: np.ndarray)
     By Stiemke's lemma no direction can then improve one of them without harming another.
     """
     first, second = data.derivatives(eta)
-    clear = second > 1e-8 * second.max()  # The other rows' pulls could hide in rounding.
+    clear = second > CLEAR_CURVATURE * second.max()
     first, second = first * clear, second * clear
     hessian = weighted_gram(block, second)
-    rank = np.linalg.matrix_rank(weighted_gram(block, data.weight), hermitian=True)
-    if np.linalg.matrix_rank(hessian, rtol=1e-10, hermitian=True) < rank:
+    unit = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(hessian * unit * unit[:, None])
+    if not values[0] > REGULAR * values[-1]:
         return False
-    correction = second * (block @ (np.linalg.pinv(hessian, rtol=1e-10, hermitian=True) @ (first @ block)))
-    return bool(np.all((np.abs(correction) <= np.abs(first) / 2)[escape != 0]))
+    step = unit * (vectors @ ((unit * (first @ block)) @ vectors / values))
+    return bool(np.all((np.abs(second * (block @ step)) <= np.abs(first) / 2)[escape != 0]))
+
+
+def _has_direction(block: Matrix, escape: np.ndarray, signs: np.ndarray) -> bool:
+    """Seek a separating direction by a linear program, and check it."""
+    # Scaling a row changes no sign, and keeps one huge entry from hiding all the others.
+    typical = typical_sizes(block)
+    by_row = np.where(escape == 0, 1.0, escape) / row_sizes(block, typical)
+    rows = sparse.diags_array(by_row) @ sparse.csr_array(block) @ sparse.diags_array(1 / typical)
+    gains, pinned = rows[escape != 0], rows[escape == 0]
+    result = linprog(
+        -gains.sum(axis=0),
+        A_ub=-gains,
+        b_ub=np.zeros(gains.shape[0]),
+        A_eq=pinned,
+        b_eq=np.zeros(pinned.shape[0]),
+        bounds=np.column_stack([np.where(signs > 0, 0, -1), np.where(signs < 0, 0, 1)]),
+        options={"primal_feasibility_tolerance": 1e-9},
+    )
+    if result.status != 0 or -result.fun <= LEAST_GAIN:
+        return False
+    # The program's tolerance is absolute, so it overlooks classes that overlap in small entries only.
+    direction = np.where(np.abs(result.x) > ROUNDING, result.x, 0.0)
+    moves = rows @ direction
+    harm = np.where(escape == 0, np.abs(moves), -moves)
+    return bool(np.all(harm <= ROUNDING * (abs(rows) @ np.abs(direction))))

@@ -1,11 +1,9 @@
 """Answers, and what is proved about them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-
-from sparsecert.model.problem import Problem
 
 STATUSES = {
     "optimal": "the gap is proved to be within the tolerance",
@@ -35,17 +33,13 @@ class Certificate:
     gap: float
     feasible: bool
 
-    @classmethod
-    def of(cls, problem: Problem, coef: np.ndarray, intercept: float, lower_bound: float) -> Self:
-        """The certificate of a validated point, given a proved bound."""
-        objective = problem.objective(coef, intercept)
-        gap = float(problem.data.gap(objective, lower_bound))
-        return cls(objective, min(float(lower_bound), objective), gap, problem.is_feasible(coef, intercept))
-
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A point and its certificate. ``status`` is "optimal" only if ``gap`` was proved within tolerance."""
+    """A point and its certificate. ``status`` is "optimal" only if ``gap`` was proved within tolerance.
+
+    ``remark`` names the columns that kept it from being proved, if any did.
+    """
 
     coef: np.ndarray
     intercept: float
@@ -54,12 +48,7 @@ class Solution:
     gap: float
     status: str
     n_iter: int = 0
-
-    @classmethod
-    def judged(cls, coef: np.ndarray, intercept: float, proof: Certificate, tol: float) -> Self:
-        """A point with the status that its certificate earns."""
-        status = "optimal" if proof.gap <= tol else "inaccurate" if proof.feasible else "infeasible"
-        return cls(coef, float(intercept), proof.objective, proof.lower_bound, proof.gap, status)
+    remark: str = ""
 
     def __repr__(self) -> str:
         return (
@@ -86,13 +75,18 @@ class Path:
     parameter: str = "strength"
     feature_names: np.ndarray | None = None
     column_sd: np.ndarray | None = None
+    remarks: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not self.remarks.size:
+            object.__setattr__(self, "remarks", np.full(len(self.grid), "", dtype=object))
 
     @classmethod
     def empty(cls, grid: np.ndarray, d: int) -> Self:
         """A path to be filled in."""
         k = grid.size
         unproved = np.full(k, np.inf), np.full(k, -np.inf), np.full(k, np.inf)
-        statuses = np.full(k, "inaccurate", dtype=object)
+        statuses = np.full(k, "", dtype=object)
         return cls(grid, np.zeros((k, d)), np.zeros(k), *unproved, statuses, np.zeros(k, dtype=int))
 
     @property
@@ -118,11 +112,11 @@ class Path:
         return self.grid.size
 
     def __getitem__(self, k: int) -> Solution:
-        return Solution(**{field: getattr(self, name)[k] for name, field in _COLUMNS.items()})
+        return Solution(**{single: getattr(self, name)[k] for name, single in _COLUMNS.items()})
 
     def __setitem__(self, k: int, solution: Solution) -> None:
-        for name, field in _COLUMNS.items():
-            getattr(self, name)[k] = getattr(solution, field)
+        for name, single in _COLUMNS.items():
+            getattr(self, name)[k] = getattr(solution, single)
 
     def __repr__(self) -> str:
         return (
@@ -139,4 +133,5 @@ _COLUMNS = {
     "gaps": "gap",
     "statuses": "status",
     "n_iters": "n_iter",
+    "remarks": "remark",
 }

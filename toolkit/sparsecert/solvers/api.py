@@ -1,9 +1,8 @@
 """``solve``, ``solve_path`` and ``certify``."""
 
-import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,19 @@ from sklearn.exceptions import ConvergenceWarning
 from sparsecert.model import checks
 from sparsecert.model.certificate import Certifier
 from sparsecert.model.complexity import Complexity
-from sparsecert.model.penalties import L1Ball
+from sparsecert.model.points import Points
 from sparsecert.model.problem import Problem
-from sparsecert.model.separation import chases_infimum
 from sparsecert.model.solution import STATUSES, Certificate, HeuristicWarning, Path, Solution
 from sparsecert.solvers.convex import methods as convex
-from sparsecert.solvers.convex import path as newton
-from sparsecert.solvers.selection import search
+from sparsecert.solvers.judge import Judge, Limits
+from sparsecert.solvers.selection import methods as selection
 
 Solver = str | Callable[[Problem], Any]
-SELECTION_REFERENCES = ("highs", "enumeration")
+
+
+def methods_for(problem: Problem) -> ModuleType:
+    """The solvers for this kind of penalty. Both modules offer the same names."""
+    return selection if isinstance(problem.penalty, Complexity) else convex
 
 
 def certify(
@@ -33,12 +35,8 @@ def certify(
     For a ``Complexity`` penalty the bound comes from branch and bound, within ``time_limit`` seconds or
     the default amount of work.
     """
-    coef, intercept = problem.point(coef, intercept)
-    if not isinstance(problem.penalty, Complexity):
-        return Certifier(problem).certify(coef, intercept)
-    return Certificate.of(
-        problem, coef, intercept, search.select(problem, "auto", 1e-7, None, time_limit, coef).lower_bound
-    )
+    answer = methods_for(problem).audit(problem, *problem.point(coef, intercept), Limits(None, time_limit))
+    return Judge(problem).certify(answer)
 
 
 def solve(
@@ -98,16 +96,13 @@ def attempt_path(
     time_limit: float | None = None,
 ) -> Path:
     """``solve_path`` without the warning."""
-    _check(problem, solver, tol, max_iter, time_limit)
+    limits = _checked_limits(problem, solver, tol, Limits(max_iter, time_limit))
     given = checks.vector(strengths, "The grid", minimum=0)
-    order = np.argsort(given if isinstance(problem.penalty, L1Ball) else -given, kind="stable")
+    order = np.argsort(-given if problem.penalty.larger_is_sparser else given, kind="stable")
     grid = given[order]
-    if solver == "auto" and newton.supports(problem) and grid.all():
-        path = convex.fast_path(problem, grid, tol, max_iter, None)
-        if chases_infimum(problem, path[-1].coef, path[-1].intercept):
-            path.statuses[:] = "separated"
-    else:
-        path, solution = Path.empty(grid, problem.X.shape[1]), None
+    path = methods_for(problem).solve_together(Judge(problem, tol), solver, grid, limits)
+    if path is None:
+        path, solution = Path.empty(grid, problem.n_columns), None
         for k, strength in enumerate(grid):
             scaled = problem.with_penalty(problem.penalty.scaled(strength))
             path[k] = solution = attempt(scaled, solver, tol, max_iter, solution, time_limit)
@@ -124,31 +119,11 @@ def attempt(
     progress: bool = False,
 ) -> Solution:
     """``solve`` without the warning, for callers that report the status themselves."""
-    _check(problem, solver, tol, max_iter, time_limit)
-    if callable(solver) or solver in SELECTION_REFERENCES:
-        solution = _judge_outsider(problem, solver, tol, time_limit)
-    elif isinstance(problem.penalty, Complexity):
-        coef = None if start is None else problem.point(start.coef)[0]
-        solution = search.select(problem, solver, tol, max_iter, time_limit, coef, progress)
-    else:
-        solution = convex.solve_convex(problem, solver, tol, max_iter, start)
-    if solution.status != "infeasible" and chases_infimum(problem, solution.coef, solution.intercept):
-        return replace(solution, status="separated")
-    return solution
-
-
-def _judge_outsider(problem: Problem, solver: Solver, tol: float, time_limit: float | None) -> Solution:
-    """Certify the point of a callable or of a selection reference."""
-    started = time.perf_counter()
+    limits = _checked_limits(problem, solver, tol, Limits(max_iter, time_limit, progress))
+    methods, judge = methods_for(problem), Judge(problem, tol)
     if callable(solver):
-        point = as_point(problem, solver(problem))
-    else:
-        from sparsecert.solvers.selection.reference import solve_reference
-
-        point = solve_reference(problem, solver, time_limit)
-    solution = Solution.judged(*point, certify(problem, *point, time_limit=time_limit), tol)
-    is_late = time_limit is not None and time.perf_counter() - started >= time_limit
-    return replace(solution, status="time_limit") if is_late and solution.status == "inaccurate" else solution
+        return judge.rule(methods.audit(problem, *as_point(problem, solver(problem)), limits))
+    return methods.solve(judge, solver, limits, start)
 
 
 def as_point(problem: Problem, answer: Any) -> tuple[np.ndarray, float]:
@@ -164,24 +139,22 @@ def zeroing_strength(problem: Problem) -> float:
     """The least multiple of the problem's norm at which every penalized coefficient is zero."""
     if not problem.penalized.any():
         return 0.0
-    data, free, coef = problem.data, problem.free, np.zeros(problem.free.size)
-    eta = data.null_level + data.offset
+    data, free = problem.data, problem.free
+    point = Points(free, np.zeros((1, free.size)), np.array([data.null_intercept]))
     if free.size:
-        block = data.design.take(free, np.ones(free.size))[0]
-        rows = data.fit_intercept, data.weight, data.offset
-        fit = attempt(Problem(block, data.response, data.family, None, *rows, signs=problem.signs[free]))
-        coef, eta = fit.coef, block @ fit.coef + fit.intercept + data.offset
-    pull = Certifier(problem).bounds(eta[None], coef[None], np.ones(1)).pull[0]
+        fit = attempt(Problem.on(data.of_columns(data.design.take(free)), None, signs=problem.signs[free]))
+        point = Points(free, fit.coef[None], data.intercepts(free, fit.coef[None], np.array([fit.intercept])))
+    pull = Certifier(problem).bounds(point, data.predictors(point), np.ones(1)).pull[0]
     return float(problem.penalty.dual_norm(pull[problem.penalized]))
 
 
 def check_solver(problem: Problem, solver: Solver) -> None:
     """Raise ``ValueError`` unless ``solver`` can solve this kind of problem."""
-    is_selection = isinstance(problem.penalty, Complexity)
-    names = (*search.METHODS, *SELECTION_REFERENCES) if is_selection else convex.SOLVERS
-    if not callable(solver) and solver not in names:
-        kind = "a Complexity penalty" if is_selection else "a convex penalty"
-        raise ValueError(f"For {kind}, solver must be one of {names} or a callable, not {solver!r}.")
+    methods = methods_for(problem)
+    if not callable(solver) and solver not in methods.SOLVERS:
+        raise ValueError(
+            f"For {methods.KIND}, solver must be one of {methods.SOLVERS} or a callable, not {solver!r}."
+        )
 
 
 def warn_unless_optimal(solutions: Sequence[Solution], total: int = 1, stacklevel: int = 3) -> None:
@@ -192,18 +165,13 @@ def warn_unless_optimal(solutions: Sequence[Solution], total: int = 1, stackleve
         subject = "The fit is" if total == 1 else f"{len(failed)} of {total} fits are"
         message = f"{subject} not proved optimal: {STATUSES[worst.status]} (gap {worst.gap:.2g})."
         category = HeuristicWarning if worst.status == "heuristic" else ConvergenceWarning
-        warnings.warn(message, category, stacklevel)
+        warnings.warn(f"{message} {worst.remark}".strip(), category, stacklevel)
 
 
-def _check(
-    problem: Problem, solver: Solver, tol: float, max_iter: int | None, time_limit: float | None
-) -> None:
+def _checked_limits(problem: Problem, solver: Solver, tol: float, limits: Limits) -> Limits:
     check_solver(problem, solver)
     checks.number(tol, "tol")
-    if max_iter is not None:
-        checks.count(max_iter, "max_iter", minimum=1)
-    if isinstance(problem.penalty, Complexity):
-        search.check_supported(problem)
-        checks.number(0 if time_limit is None else time_limit, "time_limit")
-    elif time_limit is not None:
-        raise ValueError("time_limit is for a Complexity penalty. Limit a convex solver with max_iter.")
+    if limits.max_iter is not None:
+        checks.count(limits.max_iter, "max_iter", minimum=1)
+    methods_for(problem).check(problem, limits)
+    return limits

@@ -1,56 +1,69 @@
 """Which solver runs on a convex problem."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from sparsecert.model.certificate import Certifier
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
-from sparsecert.solvers.convex import fista
-from sparsecert.solvers.convex import path as newton
+from sparsecert.solvers.convex.fista import fista
+from sparsecert.solvers.convex.path import newton_path
+from sparsecert.solvers.judge import Answer, Judge, Limits
 
+KIND = "a convex penalty"
 SOLVERS = ("auto", "fista", "clarabel", "ecos", "scs")
 
 
-def solve_convex(
-    problem: Problem, solver: str, tol: float, max_iter: int | None, start: Solution | None
-) -> Solution:
-    """Run the named solver, and certify its point."""
-    if solver == "auto" and newton.supports(problem):
-        return fast_path(problem, np.ones(1), tol, max_iter, start)[0]
+def check(problem: Problem, limits: Limits) -> None:
+    """Raise ``ValueError`` for what these solvers cannot do."""
+    if limits.time_limit is not None:
+        raise ValueError("time_limit is for a Complexity penalty. Limit a convex solver with max_iter.")
+
+
+def default_reference(problem: Problem) -> str:
+    return "clarabel"
+
+
+def solve(judge: Judge, solver: str, limits: Limits, start: Solution | None) -> Solution:
+    """Run the named solver, and have its point judged."""
+    problem = judge.problem
+    if solver == "auto" and _has_kernels(problem):
+        return _newton(judge, np.ones(1), limits, start)[0]
     if solver in ("auto", "fista"):
-        limit = max_iter or fista.MAX_ITER
-        return _judge(problem, *fista.fista(problem, *_start(problem, start), tol, limit), tol, limit)
+        return judge.rule(fista(judge, *_start(problem, start), limits.max_iter))
 
     from sparsecert.solvers.convex.reference import solve_reference
 
-    solution = _judge(problem, *solve_reference(problem, solver, tol, max_iter), tol, max_iter)
-    if solution.status != "optimal":
+    solution = judge.rule(solve_reference(judge, solver, limits.max_iter))
+    if solution.gap > judge.tol:
         return solution
     # Conic solvers give no exact zeros or ties. One proximal step from their optimum does.
-    coef, intercept, _ = fista.fista(problem, *_start(problem, solution), tol, 1)
-    snapped = _judge(problem, coef, intercept, solution.n_iter, tol, None)
-    return snapped if snapped.status == "optimal" else solution
+    snapped = judge.rule(fista(judge, *_start(problem, solution), 1)._replace(n_iter=solution.n_iter))
+    return snapped if snapped.gap <= judge.tol else solution
 
 
-def fast_path(
-    problem: Problem, grid: np.ndarray, tol: float, max_iter: int | None, start: Solution | None
-) -> Path:
-    """The Newton solver along ``grid``."""
-    return newton.newton_path(problem, grid, *_start(problem, start), tol, max_iter or newton.MAX_ITER)
+def solve_together(judge: Judge, solver: str, grid: np.ndarray, limits: Limits) -> Path | None:
+    """The whole path, if the solver has a quicker way than point by point."""
+    is_quicker = solver == "auto" and _has_kernels(judge.problem) and grid.all()
+    return _newton(judge, grid, limits, None) if is_quicker else None
 
 
-def _judge(
-    problem: Problem, coef: np.ndarray, intercept: float, n_iter: int, tol: float, max_iter: int | None
-) -> Solution:
-    solution = Solution.judged(coef, intercept, Certifier(problem).certify(coef, intercept), tol)
-    is_cut_short = solution.status == "inaccurate" and max_iter is not None and n_iter >= max_iter
-    return replace(solution, status="iteration_limit" if is_cut_short else solution.status, n_iter=n_iter)
+def audit(problem: Problem, coef: np.ndarray, intercept: float, limits: Limits) -> Answer:
+    """Anyone's point as an answer. Duality gives its bound."""
+    return Answer(coef, intercept)
+
+
+def _has_kernels(problem: Problem) -> bool:
+    return problem.family.is_built_in and problem.penalty.has_kernel
+
+
+def _newton(judge: Judge, grid: np.ndarray, limits: Limits, start: Solution | None) -> Path:
+    return judge.rule_path(grid, newton_path(judge, grid, *_start(judge.problem, start), limits.max_iter))
 
 
 def _start(problem: Problem, start: Solution | None) -> tuple[np.ndarray, float]:
-    """Feasible coefficients and a level to start from."""
-    if start is not None and problem.is_feasible(*(point := problem.point(start.coef, start.intercept))):
-        return point[0] * (problem.data.design.spread > 0), problem.data.level(*point)
-    return np.zeros(problem.X.shape[1]), problem.data.null_level
+    """A feasible point to start from, with no weight on a column that can explain nothing."""
+    if start is not None:
+        coef, intercept = problem.point(start.coef, start.intercept)
+        if problem.is_feasible(coef, intercept):
+            constant_part = coef[~problem.useful] @ problem.data.design.shift[~problem.useful]
+            return coef * problem.useful, intercept + constant_part
+    return np.zeros(problem.n_columns), problem.data.null_intercept

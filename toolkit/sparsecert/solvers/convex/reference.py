@@ -1,15 +1,14 @@
 """The adapter from a convex ``Problem`` to its CVXPY formulation. Importing it loads CVXPY."""
 
-from functools import partial
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 import sparsecert_formulations as formulations
-from sparsecert.model import penalties
-from sparsecert.model.certificate import Certifier
 from sparsecert.model.problem import Problem
+from sparsecert.model.working_copy import WorkingCopy
+from sparsecert.solvers.judge import Answer, Judge, Stop
 
 MAX_ENTRIES = 20_000_000
 MAX_ROWS = 100_000
@@ -19,10 +18,9 @@ _RETRIES: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def solve_reference(
-    problem: Problem, solver: str, tol: float, max_iter: int | None
-) -> tuple[np.ndarray, float, int]:
-    """Return the best feasible point that ``solver`` finds, and the iterations that its last model took."""
+def solve_reference(judge: Judge, solver: str, max_iter: int | None) -> Answer:
+    """The best feasible point that ``solver`` finds."""
+    problem = judge.problem
     n, entries = problem.data.weight.size, problem.X.size
     if n > MAX_ROWS or entries > MAX_ENTRIES:
         raise ValueError(
@@ -32,15 +30,17 @@ def solve_reference(
     if solver.upper() not in cp.installed_solvers():
         raise ValueError(f"The solver {solver!r} is not installed. Use 'clarabel', or install it.")
     limit = {} if max_iter is None else {"max_iter" if solver == "clarabel" else "max_iters": max_iter}
-    certifier, found = Certifier(problem), []
+    found = []
     for settings in [{}, *_RETRIES.get(solver, [])]:
         try:
             answer = _solve(problem, solver, settings | limit)
         except cp.SolverError as error:
             failure = error
             continue
-        certificate = certifier.certify(*answer[:2])
-        if certificate.gap <= tol:
+        if max_iter is not None and answer.n_iter >= max_iter:
+            answer = answer._replace(stop=Stop.ITERATIONS)
+        certificate = judge.certify(answer)
+        if certificate.gap <= judge.tol:
             return answer
         found.append((certificate.objective, answer))
     if not found:
@@ -48,19 +48,15 @@ def solve_reference(
     return min(found, key=lambda attempt: attempt[0])[1]
 
 
-def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.ndarray, float, int]:
+def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> Answer:
     """Solve in units where columns, response and objective are all of moderate size, as conic solvers need."""
-    data, penalty = problem.data, problem.penalty
-    builtin = data.family.is_built_in and penalties.is_builtin(penalty)
-    null_loss = float(data.loss(data.null_level + data.offset)) or 1.0
-    y_unit = 1.0
-    if builtin and data.family.is_least_squares:
-        y_unit = np.sqrt(null_loss / data.weight.sum())
+    data, penalty, spread = problem.data, problem.penalty, problem.data.design.spread
+    null_loss = data.null_loss or 1.0
+    y_unit = np.sqrt(null_loss / data.weight.sum()) if data.family.is_least_squares else 1.0
     loss_unit = null_loss / data.weight.size
 
-    spread = data.design.spread
-    unit = 1 / np.where(spread > 0, spread, 1.0)
-    X, uncentred = data.design.take(np.arange(spread.size), unit * (spread > 0))
+    unit = 1 / np.where(problem.useful, spread, 1.0)
+    copy = WorkingCopy(data, np.arange(problem.n_columns), unit)
     factor = np.where(problem.penalized, problem.penalty_factor * unit * y_unit, 0.0)
     options = {
         "fit_intercept": data.fit_intercept,
@@ -68,54 +64,47 @@ def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> tuple[np.
         "offset": data.offset + data.null_level / y_unit,
         "signs": problem.signs,
     }
-    y = data.response / y_unit
+    X, y = copy.entries, data.response / y_unit
+    family: Any = data.family.name if data.family.is_built_in else data.family.expression
+    typical = np.median(factor[factor > 0]) if factor.any() else 1.0
+    ready_made = penalty.formulation(typical, loss_unit)
     models: list[cp.Problem] = []
-    if builtin:
-        typical = np.median(factor[factor > 0]) if factor.any() else 1.0
-        formulation, size = _formulation(penalty, typical, loss_unit)
 
-        def state(*arguments: Any, **keywords: Any) -> cp.Problem:
-            models[:] = [formulation(*arguments, **keywords)]
-            return models[0]
+    def state(*arguments: Any, **keywords: Any) -> cp.Problem:
+        if ready_made is None:
+            models[:] = [formulations.penalized_glm(*arguments, **keywords)]
+        else:
+            models[:] = [getattr(formulations, ready_made.name)(*arguments, **keywords, **ready_made.options)]
+        return models[0]
 
+    if ready_made is None:
+        model = state(X, y, lambda b: _term(penalty, b, loss_unit), family, penalty_factor=factor, **options)
+        coef, level = formulations.run(model, solver, **settings)
+    elif data.family.is_built_in:
         coef, level = formulations.solve_by_working_set(
-            state, X, y, size, data.family.name,
+            state, X, y, ready_made.size, family,
             solver=solver, settings=settings, penalty_factor=factor / typical, **options,
         )  # fmt: skip
     else:
-        family = data.family.name if data.family.is_built_in else data.family.expression
-        model = formulations.penalized_glm(
-            X, y, lambda b: _term(penalty, b, loss_unit), family, penalty_factor=factor, **options
-        )
-        models.append(model)
+        model = state(X, y, ready_made.size, family, penalty_factor=factor / typical, **options)
         coef, level = formulations.run(model, solver, **settings)
 
-    level = (level + uncentred @ coef) * y_unit + data.null_level
-    coef = np.where((problem.signs * coef < 0) | (spread == 0), 0.0, coef * unit * y_unit)
+    coef = _feasible(problem, coef * unit * y_unit) / unit
+    point = copy.user_point(copy.padded(coef, level * y_unit + data.null_level))
+    return Answer(*point, n_iter=int(models[0].solver_stats.num_iters or 0))
+
+
+def _feasible(problem: Problem, coef: np.ndarray) -> np.ndarray:
+    """The user's coefficients, moved inside the constraints that a conic solver only nearly meets."""
+    coef = np.where((problem.signs * coef < 0) | ~problem.useful, 0.0, coef)
     factor = problem.penalty_factor[problem.penalized]
-    if not np.isfinite(penalty.value(factor * coef[problem.penalized])):  # Just outside a constraint.
-        coef[problem.penalized] = penalty.prox(factor * coef[problem.penalized], 1e-12) / factor
-    return coef, data.intercept(coef, level), int(models[0].solver_stats.num_iters or 0)
-
-
-def _formulation(penalty: Any, factor: float, loss_unit: float) -> tuple[Any, Any]:
-    """A built-in penalty's formulation and its weights or radius, with a common factor moved into them."""
-    if isinstance(penalty, penalties.L1Ball):
-        return formulations.constrained, penalty.radius / factor
-    if isinstance(penalty, penalties.L1):
-        return formulations.lasso, penalty.lam * factor / loss_unit
-    return partial(formulations.slope, form="network"), penalty.lam * factor / loss_unit
+    if not np.isfinite(problem.penalty.value(factor * coef[problem.penalized])):
+        coef[problem.penalized] = problem.penalty.prox(factor * coef[problem.penalized], 1e-12) / factor
+    return coef
 
 
 def _term(penalty: Any, coef: cp.Expression, loss_unit: float) -> tuple[Any, list]:
-    """Any penalty as an expression and its constraints."""
-    if type(penalty) is penalties.L1Ball:
-        term = 0.0, [cp.norm1(coef) <= penalty.radius]
-    elif type(penalty) is penalties.L1:
-        term = penalty.lam * cp.norm1(coef)
-    elif type(penalty) is penalties.SortedL1:
-        term = formulations.sorted_l1.by_network(coef, penalty.lam[: coef.size])
-    else:
-        term = penalty.expression(coef)
+    """A penalty's own expression and its constraints."""
+    term = penalty.expression(coef)
     cost, constraints = term if isinstance(term, tuple) else (term, [])
     return cost / loss_unit, constraints

@@ -51,3 +51,49 @@ def exact_step_work(m: int, n_dropped: int) -> float:
 def newton_step_work(n: int, n_columns: int, dense_entries: int, sparse_entries: int) -> float:
     """One more Newton step, which is what a stale Hessian costs."""
     return dense_entries + SPARSE_ENTRY * sparse_entries + STEP_PER_ROW * n + STEP_PER_COLUMN * n_columns
+
+
+# The subset search counts in about nanoseconds.
+NS_PER_PRODUCT = 0.1  # One of the multiply-adds above.
+NS_LOSS_PER_ROW = 3
+NS_DUAL_PER_ROW = 2
+NS_SIZE_NODE = 50  # The size tree's own bookkeeping.
+NS_RANKING_PER_COLUMN = 8  # Finding the strongest pulls.
+NS_COORDINATE_VISIT, NS_COORDINATE_MOVE = 6, 12
+NS_CALL = 5e4  # From Python into a kernel and back.
+NS_BRANCH = 3e6  # Setting up a search in Python.
+
+
+@inlined
+def ns_hessian(n: int, m: int) -> float:
+    """Cross products of m dense columns."""
+    return (0.018 * n + 2) * (m + 4) ** 2 + 0.3 * n * m
+
+
+@inlined
+def ns_sweep(m: int) -> float:
+    """Sweeping one column of a tableau."""
+    return m * (0.1 * m + 6)
+
+
+@inlined
+def ns_drop(m: int) -> float:
+    """Copying a tableau without one of its columns."""
+    return m * (0.2 * m + 20)
+
+
+@inlined
+def ns_newton_step(product_work: float, m: int) -> float:
+    """Two products with m columns, and one with their tableau."""
+    return NS_PER_PRODUCT * (2 * product_work + m * m) + 20 * m + 200
+
+
+@inlined
+def ns_leaf(n: int, m: int) -> float:
+    """Fitting one model of about m columns from a warm start."""
+    return 1500 + n * (25 + 3 * m)
+
+
+def ns_screening(entries: int, is_sparse: bool, m: int) -> float:
+    """Score tests of every column against a model of m, in NumPy."""
+    return entries * (SPARSE_ENTRY if is_sparse else 1) * (1.2 + 0.05 * m) + 1e5

@@ -5,13 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from sparsecert.model.design import weighted_gram
+from sparsecert.model.design import squares, weighted_gram
+from sparsecert.solvers.kernels.costs import ns_screening
 from sparsecert.solvers.selection.workbench import Model, Workbench
 
 # A column is refitted exactly if the score test gives it this share of the best gain, or ranks it this high.
 SCREEN_SHARE, ALWAYS_REFIT, MOST_REFITS = 0.25, 4, 300
 LOOK_AHEAD = 3
-NEGLIGIBLE = 1e-9
+NEGLIGIBLE = 1e-9  # An improvement below this share of the objective is rounding.
+SINGULAR = 1e-12  # Of the Hessian's largest eigenvalue.
+LEAST_UNEXPLAINED = 1e-10  # Of a column's squared length, so that a duplicate gains nothing from rounding.
+TINY = 1e-300
 
 
 def forward(bench: Workbench, is_spent: Callable[[], bool], look_ahead: int = 0) -> Model:
@@ -71,15 +75,17 @@ def _add_best(bench: Workbench, model: Model) -> Model:
 def _score_gains(bench: Workbench, model: Model, columns: np.ndarray) -> np.ndarray:
     """How much each column would lower the loss, to second order."""
     inside = bench.block[:, columns]
-    first, second = bench.problem.family.derivatives(bench.y, inside @ model.coef[columns] + bench.offset)
-    first, second = first * bench.weight, second * bench.weight
-    ridge = bench.ridge * (columns >= bench.sample.n_free)
-    values, vectors = np.linalg.eigh(weighted_gram(inside, second) + np.diag(ridge))
-    kept = values > 1e-12 * values.max(initial=0.0)
-    basis = np.vstack([first, (vectors[:, kept] / np.sqrt(values[kept])).T @ inside.T])
+    sample = bench.sample
+    first, second = bench.problem.family.derivatives(sample.y, inside @ model.coef[columns] + sample.offset)
+    first, second = first * sample.weight, second * sample.weight
+    hessian = weighted_gram(inside, second) + np.diag(bench.ridge * (columns >= sample.n_free))
+    unit = 1 / np.sqrt(np.maximum(hessian.diagonal(), TINY))
+    values, vectors = np.linalg.eigh(hessian * unit * unit[:, None])
+    kept = values > SINGULAR * values.max(initial=0.0)
+    basis = np.vstack([first, (unit[:, None] * vectors[:, kept] / np.sqrt(values[kept])).T @ inside.T])
     basis[1:] *= second
     products = basis @ bench.block
-    own = bench.squares(second) + bench.ridge
-    entries = bench.block.size * (6 if sparse.issparse(bench.block) else 1)
-    bench.record["work"] += entries * (1.2 + 0.05 * columns.size) + 1e5
-    return products[0] ** 2 / (2 * np.maximum(own - (products[1:] ** 2).sum(axis=0), 1e-10 * own + 1e-300))
+    own = squares(bench.block, second) + bench.ridge
+    bench.record["work"] += ns_screening(bench.block.size, sparse.issparse(bench.block), columns.size)
+    unexplained = np.maximum(own - (products[1:] ** 2).sum(axis=0), LEAST_UNEXPLAINED * own + TINY)
+    return products[0] ** 2 / (2 * unexplained)

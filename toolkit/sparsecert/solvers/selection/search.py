@@ -1,169 +1,161 @@
-"""Exact selection: a greedy start, then two search trees that share the work and what they prove."""
+"""Exact selection: a greedy start, and then branch and bound.
 
-import time
+The kernels refuse to bound a model whose columns are nearly dependent, such as start and end times. The
+search then branches here, on one of those columns. Without it the trouble is gone. With it forced in, the
+others are replaced by their exact differences from it, which changes no model.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsecert.model.complexity import Complexity
 from sparsecert.model.data import Data
+from sparsecert.model.dependence import find_tangles
 from sparsecert.model.problem import Problem
-from sparsecert.model.solution import Solution
 from sparsecert.parallel import progress_bar
+from sparsecert.solvers.judge import Answer, Limits, Stop
+from sparsecert.solvers.kernels.costs import NS_BRANCH, ns_hessian
 from sparsecert.solvers.selection import greedy
-from sparsecert.solvers.selection.trees import MAX_DROP_COLUMNS, DropTree, SizeTree, Tree
+from sparsecert.solvers.selection.budget import Budget
+from sparsecert.solvers.selection.schedule import Schedule
 from sparsecert.solvers.selection.workbench import Model, Workbench
 
-METHODS = ("auto", "forward", "stepwise")
-DEFAULT_WORK = 36e9  # About 30 s. It is counted and not timed, so that results repeat.
-SLICE_WORK = 5e7
-RESTART_AFTER = 2e8
-LEADER_SHARE = 6.0  # How many times more work the tree with the better bound gets.
+GREEDY_SHARE = 0.5  # Of the budget, the most that the greedy start may take.
+FINAL_ACCURACY = 1e-15
+TANGLED = 2e-5  # The kernels can do without a branch on columns that are further from dependent than this.
 
 
-class Budget:
-    """Limits on the search. A ``time_limit`` or a limit on nodes replaces the default amount of work."""
+class Branch(NamedTuple):
+    """The models that hold the ``forced`` columns of X and none of the ``dropped``, with a bound on them."""
 
-    def __init__(self, bench: Workbench, max_nodes: int | None, time_limit: float | None) -> None:
-        self._record, self._started = bench.record, time.perf_counter()
-        self._max_nodes, self._time_limit = max_nodes, time_limit
-
-    def shares(self) -> dict[str, float]:
-        """How much of each limit is used, by the status that reaching it gives."""
-        shares = {}
-        if self._max_nodes is not None:
-            shares["iteration_limit"] = self._record["n_nodes"] / self._max_nodes
-        if self._time_limit is not None:
-            shares["time_limit"] = (time.perf_counter() - self._started + 1e-9) / (self._time_limit + 1e-9)
-        return shares or {"work_limit": self._record["work"] / DEFAULT_WORK}
-
-    def used(self) -> float:
-        return float(max(self.shares().values()))
-
-    def is_spent(self) -> bool:
-        return self.used() >= 1
-
-    def work_left(self) -> float:
-        return float(self._record["work"] * (1 / max(self.used(), 1e-12) - 1))
+    forced: tuple[int, ...] = ()
+    dropped: tuple[int, ...] = ()
+    lower: float = -np.inf
 
 
-def check_supported(problem: Problem) -> None:
-    """Raise ``ValueError`` for what selection cannot do."""
-    if not problem.family.is_built_in:
-        raise ValueError(f"Selection supports the built-in families only, not {problem.family!r}.")
-    if problem.signs.any():
-        raise ValueError("Selection does not support sign constraints.")
+def exact(problem: Problem, tol: float, limits: Limits, start: np.ndarray | None = None) -> Answer:
+    """The best model that the limits allow finding, and a bound. ``start`` is a coefficient vector."""
+    bench, budget = _begin(problem, limits)
+    with progress_bar("Searching", 100, limits.progress) as bar:
+        return _BranchingSearch(problem, tol, budget, bar).run(bench, start)
+
+
+def heuristic(problem: Problem, swaps: bool, limits: Limits, start: np.ndarray | None = None) -> Answer:
+    """Forward selection, or with ``swaps`` the exact search's own start."""
+    bench, budget = _begin(problem, limits)
+    if swaps:
+        model = _greedy_start(bench, budget, start)
+    else:
+        model = greedy.forward(bench, budget.is_spent if limits.time_limit else lambda: False)
+    lower = bench.least_loss + min(bench.pen.min(), bench.beyond)
+    if _tangled_column(bench, bench.take_stalled()) is not None:
+        lower = _untangled_bound(bench, Branch())
+    return Answer(*_final_point(bench, model), Stop.GREEDY, budget.n_nodes, lower)
 
 
 def maximum_likelihood(data: Data) -> np.ndarray | None:
     """The linear predictor of the unpenalized fit of every column, or None if that is too large to try."""
-    problem = Problem.on(data, Complexity(np.ones(data.X.shape[1] + 1)))
-    check_supported(problem)
-    bench = Workbench(problem)
-    if bench.full_model is None:
+    if not Workbench.can_fit(data.weight.size, data.fit_intercept + int(np.count_nonzero(data.design.spread))):
         return None
-    coef, intercept = bench.point(bench.full_model)
-    return data.predictor(coef, data.level(coef, intercept))
+    bench = Workbench(Problem.on(data, Complexity([1.0]), np.zeros(data.design.shape[1])))
+    return data.predictor(*bench.point(bench.fit(())))
 
 
-def select(
-    problem: Problem,
-    method: str,
-    tol: float,
-    max_nodes: int | None = None,
-    time_limit: float | None = None,
-    start: np.ndarray | None = None,
-    progress: bool = False,
-) -> Solution:
-    """Search by ``method``: "auto" (exact), "forward" or "stepwise". ``start`` is a coefficient vector."""
-    check_supported(problem)
+class _BranchingSearch:
+    """Searches the branches depth first. Most problems have only the first."""
+
+    def __init__(self, problem: Problem, tol: float, budget: Budget, bar: Any) -> None:
+        self._problem, self._tol, self._budget, self._bar = problem, tol, budget, bar
+        self._open: list[Branch] = []
+        self._closed_bound = self._objective = np.inf
+        self._point = np.zeros(problem.n_columns), 0.0
+        self._suspects = np.empty(0, dtype=int)
+        self._split_on: int | None = None
+
+    def run(self, root: Workbench, start: np.ndarray | None) -> Answer:
+        budget = self._budget
+        self._search(root, Branch(), start)
+        while self._open and not budget.is_spent():
+            branch = self._open.pop()
+            if branch.lower >= self._objective:
+                self._closed_bound = min(self._closed_bound, branch.lower)
+                continue
+            bench = Workbench(self._problem, branch.forced, branch.dropped)
+            budget.move_to(bench, NS_BRANCH + ns_hessian(self._problem.data.weight.size, bench.n_fixed))
+            if np.isfinite(bench.pen).any():
+                self._search(bench, branch, start)
+            else:
+                self._closed_bound = min(self._closed_bound, max(branch.lower, bench.beyond))
+        lower = min([self._closed_bound, *(branch.lower for branch in self._open)])
+        return Answer(*self._point, budget.stop(), budget.n_nodes, lower, tuple(self._suspects.tolist()))
+
+    def _search(self, bench: Workbench, branch: Branch, start: np.ndarray | None) -> None:
+        """Close a branch, or split it."""
+        model = _greedy_start(bench, self._budget, start)
+        schedule = Schedule(bench, model, self._objective, self._tol, self._budget)
+        self._split_on = None
+        schedule.run(self._goes_on)
+        # Branches compete by the points that the user would get, which rounding can spoil.
+        point = _final_point(bench, schedule.model)
+        if (objective := self._problem.objective(*point)) < self._objective:
+            self._objective, self._point = objective, point
+        if self._split_on is None:
+            self._closed_bound = min(self._closed_bound, max(branch.lower, schedule.lower_bound))
+            if objective - bench.objective(schedule.model) > bench.record["margin"]:
+                self._suspects = np.flatnonzero(point[0])
+            return
+        lower = max(branch.lower, _untangled_bound(bench, branch))
+        self._open.append(Branch(branch.forced, (*branch.dropped, self._split_on), lower))
+        self._open.append(Branch((*branch.forced, self._split_on), branch.dropped, lower))
+
+    def _goes_on(self, schedule: Schedule) -> bool:
+        bench, bar = schedule.bench, self._bar
+        bar.set_postfix_str(f"best {bench.record['objective']:.6g}, bound {schedule.bounds.min():.6g}", False)
+        bar.update(min(int(100 * self._budget.used()), 100) - bar.n)
+        if bench.record["n_stalled"]:
+            self._suspects = bench.take_stalled()
+            self._split_on = _tangled_column(bench, self._suspects)
+        return self._split_on is None
+
+
+def _begin(problem: Problem, limits: Limits) -> tuple[Workbench, Budget]:
     bench = Workbench(problem)
-    first = bench.fit(())  # Compiling is no part of the time limit.
-    budget = Budget(bench, max_nodes, time_limit)
-    if method == "forward":
-        model = greedy.forward(bench, budget.is_spent if time_limit else lambda: False)
-    else:
-        model = greedy.forward(bench, lambda: budget.used() > 0.5, greedy.LOOK_AHEAD)
-        if start is not None and len(given := bench.candidates_in(start)) < bench.pen.size:
-            model = min(model, bench.fit(given, first), key=bench.objective)
-        model = greedy.stepwise(bench, model, lambda: budget.used() > 0.5)
-
-    bounds, status = bench.least_loss + bench.pen, "heuristic"
-    if method == "auto":
-        model = _Search(bench, bounds, model, tol, budget).run(progress)
-        status = max(budget.shares(), key=budget.shares().__getitem__) if budget.is_spent() else "inaccurate"
-
-    coef, intercept = bench.point(bench.fit(model.chosen, model, accuracy=1e-15))
-    objective = problem.objective(coef, intercept)
-    lower = float(min(bounds.min(), bench.least_loss + bench.beyond, bench.record["unresolved"], objective))
-    gap = float(problem.data.gap(objective, lower))
-    status = "optimal" if method == "auto" and gap <= tol else status
-    return Solution(coef, intercept, objective, lower, gap, status, int(bench.record["n_nodes"]))
+    if np.isinf(bench.pen).all():
+        raise ValueError("No model is allowed: the penalty or max_size rules out every possible size.")
+    bench.fit(())  # Compiling is no part of the time limit.
+    return bench, Budget(bench, limits)
 
 
-class _Search:
-    """Raises ``bounds``, by size, until they meet the best model or the budget is spent."""
+def _greedy_start(bench: Workbench, budget: Budget, start: np.ndarray | None) -> Model:
+    def is_spent() -> bool:
+        return budget.used() > GREEDY_SHARE
 
-    def __init__(self, bench: Workbench, bounds: np.ndarray, model: Model, tol: float, budget: Budget) -> None:
-        self.bench, self.bounds, self.tol, self.budget = bench, bounds, tol, budget
-        self._adopt(model)
-        full = bench.full_model if bench.width <= MAX_DROP_COLUMNS else None
-        self._drop = None if full is None else DropTree(bench, bounds, full)
-        self._by_size: dict[int, SizeTree] = {}
-        self._unrounded: list[SizeTree] = []
+    model = greedy.forward(bench, is_spent, greedy.LOOK_AHEAD)
+    if start is not None and len(given := bench.candidates_in(start)) < bench.pen.size:
+        model = min(model, bench.fit(given), key=bench.objective)
+    return greedy.stepwise(bench, model, is_spent)
 
-    def run(self, progress: bool) -> Model:
-        bench, budget, record = self.bench, self.budget, self.bench.record
-        with progress_bar("Searching", 100, progress) as bar:
-            while self._is_open().any() and not budget.is_spent():
-                if self._unrounded and record["work"] > RESTART_AFTER and budget.used() < 0.3:
-                    self._restart_from(self._unrounded.pop().largest_columns())
-                    continue
-                (tree, share), known = self._next_tree(), float(record["objective"])
-                tree.advance(
-                    min(SLICE_WORK, record["work"] / 4 + 1e6, budget.work_left()), share * budget.work_left()
-                )
-                if record["objective"] < known:
-                    found = bench.bench.best[: record["n_best"]]
-                    self._restart_from(found[found >= bench.n_fixed].tolist())
-                bar.set_postfix_str(
-                    f"best {record['objective']:.6g}, bound {self.bounds.min():.6g}", refresh=False
-                )
-                bar.update(min(int(100 * budget.used()), 100) - bar.n)
-        return self.model
 
-    def _is_open(self) -> np.ndarray:
-        """By size, whether a better model may remain. The margin moves a little with the best objective."""
-        return self.bounds < self.bench.cutoff - self.bench.record["margin"]
+def _final_point(bench: Workbench, model: Model) -> tuple[np.ndarray, float]:
+    return bench.point(bench.fit(model.chosen, model, FINAL_ACCURACY))
 
-    def _adopt(self, model: Model) -> None:
-        self.model, record = model, self.bench.record
-        record["objective"] = min(record["objective"], self.bench.objective(model))
-        record["margin"] = max(self.tol / 10, 1e-13) * max(
-            abs(record["objective"]), self.bench.problem.data.gap_floor
-        )
 
-    def _restart_from(self, chosen: list[int]) -> None:
-        found = greedy.stepwise(self.bench, self.bench.fit(chosen), self.budget.is_spent)
-        self._adopt(min(self.model, found, key=self.bench.objective))
+def _tangled_column(bench: Workbench, columns: np.ndarray) -> int | None:
+    """A candidate to branch on, if some of these ``columns`` of X are nearly dependent."""
+    if bench.ridge > 0 or not columns.size:  # Under a ridge, a difference is not the same model.
+        return None
+    for tangle in find_tangles(bench.problem.data, columns):
+        undecided = tangle.columns[np.isin(tangle.columns, bench.candidates)]
+        if tangle.distance < TANGLED and undecided.size:
+            return int(undecided[0])
+    return None
 
-    def _next_tree(self) -> tuple[Tree, float]:
-        """The tree whose turn it is, and the share of the remaining work that it can expect."""
-        if self._drop is not None and self._is_turn_of(self._drop):
-            return self._drop, LEADER_SHARE / (LEADER_SHARE + 1)
-        is_open, size = self._is_open(), int(np.argmin(self.bounds))
-        trees = [tree for tree in self._by_size.values() if is_open[tree.size]]
-        tree = next((tree for tree in trees if tree.is_running), self._by_size.get(size))
-        if tree is None:
-            nearest = min(self._by_size.values(), key=lambda tree: abs(tree.size - size), default=None)
-            start = self.model.coef if nearest is None else nearest.root_coef
-            tree = self._by_size[size] = SizeTree(self.bench, self.bounds, size, start)
-            self._unrounded += [tree] * (self.bench.ridge > 0)
-            return tree, 1 / np.count_nonzero(is_open)
-        return tree, (tree.last_work + 1) / sum(other.last_work + 1 for other in trees)
 
-    def _is_turn_of(self, drop: DropTree) -> bool:
-        """Whether the drop tree has had less than its share of the work. It leads if the bound is its own."""
-        if self.bench.ridge == 0 and self.bench.least_loss > 0:
-            return True  # Enumeration can only win where the full model fits perfectly.
-        share = LEADER_SHARE if drop.proved >= self.bounds.min() else 1 / LEADER_SHARE
-        return drop.spent < share * sum(tree.spent for tree in self._by_size.values())
+def _untangled_bound(bench: Workbench, branch: Branch) -> float:
+    """A bound on a branch from the fit of all its columns, with their near dependence taken out."""
+    least_pen = float(min(bench.pen.min(), bench.beyond))
+    if bench.full_model is None:
+        return least_pen
+    everything = Workbench(bench.problem, (*branch.forced, *bench.candidates), branch.dropped)
+    return everything.fit(()).lower + least_pen

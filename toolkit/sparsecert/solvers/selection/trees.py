@@ -9,18 +9,21 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sparsecert.solvers.kernels.compilation import announce_compilation
+from sparsecert.solvers.kernels.costs import NS_CALL
 from sparsecert.solvers.selection.kernels.drop_tree import DropStack, search_drop_tree
 from sparsecert.solvers.selection.kernels.perspective import Relaxation
 from sparsecert.solvers.selection.kernels.size_tree import SizeStack, search_size_tree
+from sparsecert.solvers.selection.kernels.state import AT_ROOT, DONE
 from sparsecert.solvers.selection.workbench import Model, Workbench
 
-MAX_DROP_COLUMNS = 300  # Its stack is cubic in this.
 MAX_RELAXED_COLUMNS = 600
 GROWTH = 4.0  # Of the work, from one round to the next.
 FEWEST_ROUNDS = 6  # Early rounds are all cheap, and say little about how the work will grow.
-CALL_WORK, TRIVIAL_WORK = 5e4, 3e5
+TRIVIAL_WORK = 3e5  # A round below this says nothing about the growth.
 DASH_WORK = 3e8  # Most problems are easy, so a tree first tries to finish in one round of this much.
-AT_ROOT, DONE = -2, -1
+DASH_SHARE = 0.05  # Of what it can afford, the most that this try may take.
+PLANNED_SHARE = 0.8  # Of what it can afford, what a round is planned to take.
+LAST_STRIDES = 1.7  # With fewer strides than this to go, a round goes all the way.
 
 
 class Tree(ABC):
@@ -41,12 +44,12 @@ class Tree(ABC):
         """Search for about ``work``. A new round is planned to end within ``affordable``."""
         is_first = self.proved == -np.inf
         if is_first:
-            work, self._round_limit = 0.0, min(DASH_WORK, 0.05 * affordable)
+            work, self._round_limit = 0.0, min(DASH_WORK, DASH_SHARE * affordable)
         elif not self.is_running:
             self._plan(affordable)
         before = float(self.bench.record["work"])
         self._depth = self._search(self._depth if self.is_running else AT_ROOT, self._threshold, before + work)
-        self.bench.record["work"] += CALL_WORK
+        self.bench.record["work"] += NS_CALL
         self._round_work += self.bench.record["work"] - before
         self.spent += self.bench.record["work"] - before
         if is_first:
@@ -61,9 +64,11 @@ class Tree(ABC):
 
     def _plan(self, affordable: float) -> None:
         """Choose the next threshold, taking the work to be exponential in it."""
-        rounds = np.log(max(0.8 * affordable / max(self.last_work, TRIVIAL_WORK), 2.0)) / np.log(GROWTH)
-        can_finish = self.bench.cutoff - self.proved <= self._stride * min(rounds, 1.7) or not self._stride > 0
-        self._threshold = np.inf if can_finish else self.proved + self._stride * min(rounds, 1.0)
+        growth = PLANNED_SHARE * affordable / max(self.last_work, TRIVIAL_WORK)
+        strides = np.log(max(growth, GROWTH**0.5)) / np.log(GROWTH)
+        is_in_reach = self.bench.cutoff - self.proved <= self._stride * min(strides, LAST_STRIDES)
+        can_finish = is_in_reach or not self._stride > 0
+        self._threshold = np.inf if can_finish else self.proved + self._stride * min(strides, 1.0)
         self._round_work, self._round_limit = 0.0, np.inf
 
     def _prove(self) -> None:
@@ -106,7 +111,7 @@ class DropTree(Tree):
                 bench.sample,
                 self._stack,
                 self._leaf,
-                bench.bench,
+                bench.scratch,
                 pen,
                 self._per_column,
                 threshold,
@@ -153,7 +158,7 @@ class SizeTree(Tree):
             self._memory = stack, relaxation, bench.new_fit(m + 1)
         with announce_compilation(search_size_tree):
             depth = search_size_tree(
-                bench.sample, *self._memory, bench.bench, bench.pen[size], threshold, depth, until
+                bench.sample, *self._memory, bench.scratch, bench.pen[size], threshold, depth, until
             )
         if self.proved == -np.inf:
             self.root_coef = self._memory[0].coef[0].copy()

@@ -11,28 +11,38 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.solvers.kernels.columns import correlate
-from sparsecert.solvers.kernels.compilation import kernel
-from sparsecert.solvers.kernels.loss import derivatives
-from sparsecert.solvers.selection.kernels.state import Bench, Fit, Sample
-from sparsecert.solvers.selection.kernels.subset_fit import (
-    PER_PRODUCT,
-    dual_bound,
-    fill_hessian,
-    newton_step,
-    predict,
-    renew_tableau,
+from sparsecert.solvers.kernels.compilation import inlined, kernel
+from sparsecert.solvers.kernels.costs import (
+    NS_COORDINATE_MOVE,
+    NS_COORDINATE_VISIT,
+    NS_PER_PRODUCT,
+    NS_RANKING_PER_COLUMN,
 )
+from sparsecert.solvers.kernels.loss import derivatives
+from sparsecert.solvers.selection.kernels.dual_check import dual_bound
+from sparsecert.solvers.selection.kernels.state import Fit, Sample, Scratch
+from sparsecert.solvers.selection.kernels.subset_fit import predict
+from sparsecert.solvers.selection.kernels.tableau import fill_hessian, newton_step, renew_tableau
+
+ROOT_TURNS, NODE_TURNS = 100, 8  # The root's bound serves every size, so it is worth more work.
+ROOT_ACCURACY = 1e-4
+NEWCOMERS = 8  # Beyond its present size, how many of the strongest pulls the working set looks at.
+MAX_SWEEPS = 100
+SETTLED = 1e-3  # Coordinate descent ends when a sweep gains this share of the first.
+LEAST_CURVATURE = 1e-12
+MAX_HALVINGS = 30
+LOSS_ROUNDING = 1e-12
 
 
 class Relaxation(NamedTuple):
-    """Working memory, by position in the working set."""
+    """Working memory."""
 
-    columns: np.ndarray
-    hessian: np.ndarray
-    gradient: np.ndarray
-    start: np.ndarray
-    point: np.ndarray
-    largest: np.ndarray
+    columns: np.ndarray  # The working set: the forced columns, and then others.
+    hessian: np.ndarray  # Between its positions.
+    gradient: np.ndarray  # By position: minus the quadratic model's.
+    start: np.ndarray  # By position: the point at which that model was made.
+    point: np.ndarray  # By position.
+    largest: np.ndarray  # The strongest pulls, falling.
     by_size: np.ndarray  # What the root's dual points prove about the loss at each size.
 
 
@@ -67,25 +77,98 @@ def _knee(point: np.ndarray, left: int) -> tuple[float, int]:
 
 
 @kernel
-def _relaxed_ridge(D: Sample, point: np.ndarray, n_forced: int, left: int) -> float:
-    knee, total = _knee(point[n_forced:], left)[0], 0.0
-    for k in range(D.n_free, point.size):
-        total += abs(point[k]) * (abs(point[k]) if k < n_forced else max(abs(point[k]), knee))
-    return D.ridge * total / 2
+def _relaxed_objective(
+    data: Sample, relaxation: Relaxation, scratch: Scratch, coef: np.ndarray, w: int, n_forced: int, left: int
+) -> float:
+    """The loss and the relaxed ridge at the working set's point, which goes into ``coef`` too."""
+    point, working = relaxation.point[:w], relaxation.columns[:w]
+    for k in range(w):
+        coef[working[k]] = point[k]
+    knee, squares = _knee(point[n_forced:], left)[0], 0.0
+    for k in range(data.n_free, w):
+        squares += abs(point[k]) * (abs(point[k]) if k < n_forced else max(abs(point[k]), knee))
+    return predict(data, scratch, working, coef) + data.ridge * squares / 2
 
 
 @kernel
-def _descend_coordinates(D: Sample, R: Relaxation, w: int, n_forced: int, left: int) -> float:
+def _gather_active(relaxation: Relaxation, columns: np.ndarray, coef: np.ndarray, n_forced: int) -> int:
+    """Start the working set with the forced and the non-zero columns. Returns its size."""
+    w = 0
+    for k in range(columns.size):
+        if k < n_forced or (coef[columns[k]] != 0 and w < relaxation.columns.size):
+            relaxation.columns[w] = columns[k]
+            relaxation.point[w] = coef[columns[k]]
+            w += 1
+    return w
+
+
+@inlined
+def _bound(
+    data: Sample, relaxation: Relaxation, free: Fit, scratch: Scratch, columns: np.ndarray, coef: np.ndarray,
+    n_forced: int, left: int, is_root: bool,
+) -> float:  # fmt: skip
+    """What the residual proves, once the columns without a ridge are refitted. Leaves its pulls."""
+    derivatives(data.family, data.y, data.weight, scratch.eta, scratch.residual, scratch.curvature)
+    for j in range(data.n_free):
+        free.columns[j] = j
+    renew_tableau(data, free, scratch, data.n_free)
+    newton_step(data, free, scratch, data.n_free)
+    remaining = bound = dual_bound(data, free, scratch, data.n_free, columns[:n_forced], coef)
+
+    work = correlate(data.X, columns[n_forced:], scratch.dual, scratch.pull)
+    scratch.record[0]["work"] += NS_PER_PRODUCT * work + NS_RANKING_PER_COLUMN * columns.size
+    largest = relaxation.largest[: relaxation.by_size.size - 1 if is_root else left]
+    _largest_pulls(scratch.pull, columns[n_forced:], largest)
+    for k in range(largest.size):
+        remaining -= largest[k] ** 2 / (2 * data.ridge)
+        if k < left:
+            bound = remaining
+        if is_root:
+            relaxation.by_size[k + 1] = max(relaxation.by_size[k + 1], remaining)
+    return bound
+
+
+@inlined
+def _discard_hopeless(
+    pull: np.ndarray, columns: np.ndarray, coef: np.ndarray, n_forced: int, least: float
+) -> int:
+    """Move the zero columns whose squared pull is at most ``least`` to the end. Returns how many remain."""
+    kept = n_forced
+    for k in range(n_forced, columns.size):
+        if pull[columns[k]] ** 2 > least or coef[columns[k]] != 0:
+            columns[k], columns[kept] = columns[kept], columns[k]
+            kept += 1
+    return kept
+
+
+@inlined
+def _admit_newcomers(
+    relaxation: Relaxation, pull: np.ndarray, optional: np.ndarray, coef: np.ndarray, w: int, weakest: float
+) -> int:
+    """Add the zero columns that pull hardest, and at least by ``weakest``. Returns the working set's size."""
+    room = relaxation.columns.size
+    strongest = relaxation.largest[: min(w + NEWCOMERS, room)]
+    _largest_pulls(pull, optional, strongest)
+    for j in optional:
+        if coef[j] == 0 and abs(pull[j]) >= max(weakest, strongest[-1]) and w < room:
+            relaxation.columns[w] = j
+            relaxation.point[w] = 0.0
+            w += 1
+    return w
+
+
+@kernel
+def _descend_coordinates(data: Sample, relaxation: Relaxation, w: int, n_forced: int, left: int) -> float:
     """Minimize the quadratic model plus the relaxed ridge, roughly. Returns the work done."""
-    point, gradient, H, ridge = R.point[:w], R.gradient, R.hessian, D.ridge
-    work = first = 0.0
-    for _ in range(100):
+    point, gradient, hessian, ridge = relaxation.point[:w], relaxation.gradient, relaxation.hessian, data.ridge
+    work = first_progress = 0.0
+    for _ in range(MAX_SWEEPS):
         knee, shares = _knee(point[n_forced:], left)
         progress = 0.0
         for k in range(w):
-            old, curvature = point[k], H[k, k] + 1e-12
+            old, curvature = point[k], hessian[k, k] + LEAST_CURVATURE
             if k < n_forced:
-                new = (curvature * old + gradient[k]) / (curvature + ridge * (k >= D.n_free))
+                new = (curvature * old + gradient[k]) / (curvature + ridge * (k >= data.n_free))
             else:
                 # Below the knee the ridge is an L1 penalty, which grows with what this coefficient takes.
                 curvature += ridge / shares * (abs(old) <= knee)
@@ -97,81 +180,61 @@ def _descend_coordinates(D: Sample, R: Relaxation, w: int, n_forced: int, left: 
                 point[k] = new
                 progress += curvature * (new - old) ** 2
                 for h in range(w):
-                    gradient[h] -= (new - old) * H[k, h]
-                work += 12 + PER_PRODUCT * w
-        work, first = work + 6 * w, first or progress
-        if progress <= 1e-3 * first:
+                    gradient[h] -= (new - old) * hessian[k, h]
+                work += NS_COORDINATE_MOVE + NS_PER_PRODUCT * w
+        work += NS_COORDINATE_VISIT * w
+        first_progress = first_progress or progress
+        if progress <= SETTLED * first_progress:
             break
     return work
 
 
+@inlined
+def _improve(
+    data: Sample, relaxation: Relaxation, scratch: Scratch, coef: np.ndarray, w: int, n_forced: int, left: int,
+    before: float,
+) -> float:  # fmt: skip
+    """Take a Newton step on the working set, as far as it lowers the relaxed objective. Returns that."""
+    working, point = relaxation.columns[:w], relaxation.point
+    correlate(data.X, working, scratch.residual, scratch.pull)
+    for k in range(w):
+        relaxation.gradient[k] = scratch.pull[working[k]]
+        relaxation.start[k] = point[k]
+    fill_hessian(data, scratch, working, scratch.curvature, relaxation.hessian)
+    scratch.record[0]["work"] += _descend_coordinates(data, relaxation, w, n_forced, left)
+    for _ in range(MAX_HALVINGS):
+        after = _relaxed_objective(data, relaxation, scratch, coef, w, n_forced, left)
+        if after <= before * (1 + LOSS_ROUNDING):
+            break
+        for k in range(w):
+            point[k] = (point[k] + relaxation.start[k]) / 2
+    return after
+
+
 @kernel
 def relax(
-    D: Sample, R: Relaxation, free: Fit, B: Bench, columns: np.ndarray, coef: np.ndarray, n_forced: int,
-    left: int, target: float, is_root: bool,
+    data: Sample, relaxation: Relaxation, free: Fit, scratch: Scratch, columns: np.ndarray, coef: np.ndarray,
+    n_forced: int, left: int, target: float, is_root: bool,
 ) -> tuple[float, int]:  # fmt: skip
     """Bound the models made of ``columns[:n_forced]`` and ``left`` of the others, improving ``coef``.
 
     Columns that no model below ``target`` can hold move to the end. Returns the bound and how many remain.
     """
-    record, stop, lower, w = B.record[0], columns.size, 0.0, 0
-    for k in range(stop):
-        if k < n_forced or (coef[columns[k]] != 0 and w < R.columns.size):
-            R.columns[w], R.point[w] = columns[k], coef[columns[k]]
-            w += 1
-    upper = predict(D, B, R.columns[:w], coef) + _relaxed_ridge(D, R.point[:w], n_forced, left)
-    for turn in range(100 if is_root else 8):
+    w, lower = _gather_active(relaxation, columns, coef, n_forced), 0.0
+    upper = _relaxed_objective(data, relaxation, scratch, coef, w, n_forced, left)
+    for turn in range(ROOT_TURNS if is_root else NODE_TURNS):
         if upper < target and turn > 0 and not is_root:
             break  # No dual point can reach the target.
-        derivatives(D.family, D.y, D.weight, B.eta, B.residual, B.curvature)
-        for j in range(D.n_free):
-            free.columns[j] = j
-        renew_tableau(D, free, B, D.n_free)
-        newton_step(D, free, B, D.n_free)
-        remaining = bound = dual_bound(D, B, columns[:n_forced])
-        largest = R.largest[: R.by_size.size - 1 if is_root else left]
-        record["work"] += PER_PRODUCT * correlate(D.X, columns[n_forced:stop], B.dual, B.pull) + 8 * stop
-        _largest_pulls(B.pull, columns[n_forced:stop], largest)
-        for k in range(largest.size):
-            remaining -= largest[k] ** 2 / (2 * D.ridge)
-            bound = remaining if k < left else bound
-            if is_root:
-                R.by_size[k + 1] = max(R.by_size[k + 1], remaining)
+        bound = _bound(data, relaxation, free, scratch, columns, coef, n_forced, left, is_root)
         lower = max(lower, bound)
-        if lower >= target or upper - lower <= 1e-4 * upper * is_root:
+        if lower >= target or upper - lower <= (ROOT_ACCURACY * upper if is_root else 0.0):
             break
-
-        # Forcing a weak column in would push a stronger one out, and raise the bound by the difference.
-        hopeless, kept = largest[left - 1] ** 2 - 2 * D.ridge * (target - bound), n_forced
-        for k in range(n_forced, stop):
-            if is_root or B.pull[columns[k]] ** 2 > hopeless or coef[columns[k]] != 0:
-                columns[k], columns[kept] = columns[kept], columns[k]
-                kept += 1
-        stop, w, weakest = kept, 0, D.ridge * _knee(R.point[n_forced:w], left)[0]
-        for k in range(stop):
-            if k < n_forced or (coef[columns[k]] != 0 and w < R.columns.size):
-                R.columns[w] = columns[k]
-                w += 1
-        newcomers = R.largest[: min(w + 8, R.columns.size)]
-        _largest_pulls(B.pull, columns[n_forced:stop], newcomers)
-        for j in columns[n_forced:stop]:
-            if coef[j] == 0 and abs(B.pull[j]) >= max(weakest, newcomers[-1]) and w < R.columns.size:
-                R.columns[w] = j
-                w += 1
-
-        working = R.columns[:w]
-        correlate(D.X, working, B.residual, B.pull)
-        for k in range(w):
-            R.gradient[k], R.start[k], R.point[k] = B.pull[working[k]], coef[working[k]], coef[working[k]]
-        fill_hessian(D, B, working, B.curvature, R.hessian)
-        record["work"] += _descend_coordinates(D, R, np.int64(w), n_forced, left)
-        before = upper
-        for _ in range(30):
-            for k in range(w):
-                coef[working[k]] = R.point[k]
-            upper = predict(D, B, working, coef) + _relaxed_ridge(D, R.point[:w], n_forced, left)
-            if upper <= before * (1 + 1e-12):
-                break
-            for k in range(w):
-                R.point[k] = (R.point[k] + R.start[k]) / 2
-    return lower, stop
+        if not is_root:
+            # Forcing a weak column in would push a stronger one out, and raise the bound by the difference.
+            least = relaxation.largest[left - 1] ** 2 - 2 * data.ridge * (target - bound)
+            columns = columns[: _discard_hopeless(scratch.pull, columns, coef, n_forced, least)]
+        weakest = data.ridge * _knee(relaxation.point[n_forced:w], left)[0]
+        w = _gather_active(relaxation, columns, coef, n_forced)
+        w = _admit_newcomers(relaxation, scratch.pull, columns[n_forced:], coef, w, weakest)
+        upper = _improve(data, relaxation, scratch, coef, w, n_forced, left, upper)
+    return lower, columns.size

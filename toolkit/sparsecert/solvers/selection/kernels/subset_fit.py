@@ -6,145 +6,114 @@ curvature the Hessian was made from, so a stale Hessian still gives bounds. Each
 
 import numpy as np
 
-from sparsecert.solvers.kernels.columns import combine, correlate, cross_products, dot
-from sparsecert.solvers.kernels.compilation import entry, kernel
-from sparsecert.solvers.kernels.loss import BINOMIAL, GAUSSIAN, derivatives, dual_loss, total_loss
-from sparsecert.solvers.selection.kernels.state import Bench, Fit, Sample
+from sparsecert.solvers.kernels.columns import combine
+from sparsecert.solvers.kernels.compilation import entry, inlined, kernel
+from sparsecert.solvers.kernels.costs import NS_LOSS_PER_ROW, NS_PER_PRODUCT
+from sparsecert.solvers.kernels.loss import can_escape, derivatives, has_constant_curvature, total_loss
+from sparsecert.solvers.selection.kernels.dual_check import dual_bound
+from sparsecert.solvers.selection.kernels.state import Fit, Sample, Scratch
+from sparsecert.solvers.selection.kernels.tableau import newton_step, renew_tableau
 
-DEPENDENT = 1e-12  # Of a column's squared length: what is left when it is a combination of the others.
-ORTHOGONAL = 1e-11  # The largest cosine between a dual point and a column that counts as rounding.
-PER_PRODUCT = 0.1  # Work for one multiply-add.
-
-
-@kernel
-def fill_hessian(D: Sample, B: Bench, columns: np.ndarray, curvature: np.ndarray, out: np.ndarray) -> None:
-    """The loss's Hessian between ``columns``."""
-    m, n = columns.size, curvature.size
-    if D.X.dense.size:
-        cross_products(D.X.dense, curvature, columns, B.ones, B.ends[:m], B.sums, out)
-        B.record[0]["work"] += (0.018 * n + 2) * (m + 4) ** 2 + 0.3 * n * m
-    else:
-        for a in range(m):
-            work = combine(D.X, columns[a : a + 1], B.ones, B.spare_row)
-            for i in range(n):
-                B.spare_row[i] *= curvature[i]
-            B.record[0]["work"] += PER_PRODUCT * (work + correlate(D.X, columns[: a + 1], B.spare_row, B.step))
-            for b in range(a + 1):
-                out[a, b] = B.step[columns[b]]
-    for a in range(m):
-        for b in range(a):
-            out[b, a] = out[a, b]
+MAX_STEPS = 300
+MAX_HALVINGS = 100  # A huge entry can make a step that many times too long.
+SUFFICIENT_DECREASE = 0.1  # Of what the step predicts.
+LOSS_ROUNDING = 1e-14
+SPENT = 1e-3  # Of the slack: a step that predicts less has nothing left to gain.
+QUICK = 0.1  # A tableau is kept while each step predicts less than this share of the last.
+CREEPING_MOVE = 0.5  # A step that moves its rows this far, yet gains nothing, is sliding down a tail.
+NEAR_INFIMUM = 0.1  # Of the decrement. Below it, a missing bound suggests separated rows.
+MAX_SET_ASIDE = 6
+VANISHING_SHARE = 0.5  # A row whose pull a step cuts below this share is taken for separated.
+SURE_GAIN = 0.01  # Of the margin: a model must improve by this much to replace the best.
+NO_COLUMN = -1
 
 
 @kernel
-def eliminate(T: np.ndarray, m: int, k: int, row: np.ndarray) -> None:
-    """Subtract position k's part from the rest of a symmetric matrix. ``row`` keeps row k over its pivot."""
-    pivot = T[k, k]
-    for b in range(m):
-        row[b] = T[k, b] / pivot
-    for a in range(0, m - 1, 2):
-        upper, lower = row[a] * pivot, row[a + 1] * pivot
-        for b in range(m):
-            T[a, b], T[a + 1, b] = T[a, b] - upper * row[b], T[a + 1, b] - lower * row[b]
-    for b in range(m * (m % 2)):
-        T[m - 1, b] -= row[m - 1] * pivot * row[b]
-
-
-@kernel
-def sweep_independent(F: Fit, B: Bench, m: int) -> None:
-    """Sweep each column that is not a combination of those already swept."""
-    T, row = F.tableau, B.spare
-    for k in range(m):
-        pivot = T[k, k]
-        if not F.swept[k] and pivot > DEPENDENT * F.diagonal[k] + 1e-200:
-            eliminate(T, m, k, row)
-            for a in range(m):
-                T[a, k] = T[k, a] = row[a]
-            T[k, k], F.swept[k] = -1 / pivot, True
-            B.record[0]["work"] += m * (0.1 * m + 6)
-
-
-@kernel
-def renew_tableau(D: Sample, F: Fit, B: Bench, m: int) -> None:
-    """Make the tableau from the current curvature."""
-    for i in range(B.eta.size):
-        F.curvature[i] = B.curvature[i]
-    fill_hessian(D, B, F.columns[:m], F.curvature, F.tableau)
-    for k in range(m):
-        F.tableau[k, k] += D.ridge * (F.columns[k] >= D.n_free)
-        F.diagonal[k], F.swept[k] = F.tableau[k, k], False
-    sweep_independent(F, B, m)
-
-
-@kernel
-def newton_step(D: Sample, F: Fit, B: Bench, m: int) -> float:
-    """Fill in the step, its move in eta, and the dual point. Returns twice the decrease that it predicts."""
-    columns, decrement = F.columns[:m], 0.0
-    work = correlate(D.X, columns, B.residual, B.pull)
-    gradient = B.spare[:m]
-    for k in range(m):
-        j = columns[k]
-        gradient[k] = (B.pull[j] - D.ridge * (j >= D.n_free) * F.coef[j]) * F.swept[k]
-    for k in range(m):
-        B.step[columns[k]] = -dot(gradient, F.tableau[k]) * F.swept[k]
-        decrement += gradient[k] * B.step[columns[k]]
-    combine(D.X, columns, B.step, B.move)
-    for i in range(B.eta.size):
-        B.dual[i] = B.residual[i] - F.curvature[i] * B.move[i]
-    B.record[0]["work"] += PER_PRODUCT * (2 * work + m * m) + 20 * m + 200
-    return decrement
-
-
-@kernel
-def dual_bound(D: Sample, B: Bench, columns: np.ndarray) -> float:
-    """What the dual point proves about any model within ``columns``. Leaves its pull on them."""
-    bound = dual_loss(D.family, D.y, D.weight, D.offset, B.dual)
-    B.record[0]["work"] += PER_PRODUCT * correlate(D.X, columns, B.dual, B.pull) + 2 * B.dual.size
-    rounding = ORTHOGONAL * np.sqrt(dot(B.dual, B.dual))
-    for j in columns:
-        if D.ridge > 0 and j >= D.n_free:
-            bound -= B.pull[j] ** 2 / (2 * D.ridge)
-        elif not abs(B.pull[j]) <= rounding * D.norm[j]:
-            return -np.inf
-    return bound
-
-
-@kernel
-def predict(D: Sample, B: Bench, columns: np.ndarray, coef: np.ndarray) -> float:
+def predict(data: Sample, scratch: Scratch, columns: np.ndarray, coef: np.ndarray) -> float:
     """Fill in eta, and return its loss."""
-    B.record[0]["work"] += PER_PRODUCT * combine(D.X, columns, coef, B.eta) + 3 * B.eta.size
-    for i in range(B.eta.size):
-        B.eta[i] += D.offset[i]
-    return total_loss(D.family, D.y, D.weight, B.eta)
+    work = combine(data.X, columns, coef, scratch.eta)
+    scratch.record[0]["work"] += NS_PER_PRODUCT * work + NS_LOSS_PER_ROW * scratch.eta.size
+    for i in range(scratch.eta.size):
+        scratch.eta[i] += data.offset[i]
+    return total_loss(data.family, data.y, data.weight, scratch.eta)
 
 
 @kernel
-def _objective(D: Sample, B: Bench, columns: np.ndarray, coef: np.ndarray) -> float:
-    total = predict(D, B, columns, coef)
+def _objective(data: Sample, scratch: Scratch, columns: np.ndarray, coef: np.ndarray) -> float:
+    total = predict(data, scratch, columns, coef)
     for j in columns:
-        total += D.ridge * (j >= D.n_free) * coef[j] ** 2 / 2
+        total += data.ridge * (j >= data.n_free) * coef[j] ** 2 / 2
     return total
 
 
 @kernel
-def _set_aside_separated_rows(D: Sample, B: Bench) -> bool:
-    """Give no pull to the rows that the step sends towards a perfect fit. Returns whether there were any.
+def _step_and_bound(data: Sample, fit: Fit, scratch: Scratch, m: int, is_fresh: bool) -> tuple[float, float]:
+    """Find a Newton step, with a new tableau if ``is_fresh``. Returns its decrement and its bound."""
+    if is_fresh:
+        renew_tableau(data, fit, scratch, m)
+    decrement = newton_step(data, fit, scratch, m)
+    return decrement, dual_bound(data, fit, scratch, m, fit.columns[:m], fit.coef)
+
+
+@inlined
+def _search_line(
+    data: Sample, fit: Fit, scratch: Scratch, columns: np.ndarray, before: float, decrement: float
+) -> tuple[float, float]:
+    """Take as much of the step as lowers the objective, which may be none. Returns that and the objective."""
+    length = 1.0
+    for halvings in range(MAX_HALVINGS + 1):
+        length = length if halvings < MAX_HALVINGS else 0.0
+        for j in columns:
+            scratch.trial[j] = fit.coef[j] + length * scratch.step[j] if length else fit.coef[j]
+        after = _objective(data, scratch, columns, scratch.trial)
+        if length == 0 or after <= before - SUFFICIENT_DECREASE * length * decrement + LOSS_ROUNDING * before:
+            break
+        length /= 2
+    for j in columns:
+        fit.coef[j] = scratch.trial[j]
+    return length, after
+
+
+@inlined
+def _is_creeping(scratch: Scratch) -> bool:
+    """Whether the step is held back by rows that are nearly fitted.
+
+    A huge entry does that: its row's curvature must die away before the other rows can move its coefficient.
+    """
+    squares = cubes = 0.0
+    for i in range(scratch.move.size):
+        square = scratch.curvature[i] * scratch.move[i] ** 2
+        squares += square
+        cubes += square * abs(scratch.move[i])
+    return cubes > CREEPING_MOVE * squares
+
+
+@inlined
+def _bound_without_separated_rows(data: Sample, fit: Fit, scratch: Scratch, m: int) -> float:
+    """Give no pull to the rows that the step sends towards a perfect fit, and seek a dual point on the rest.
 
     A separated row's dual value must be exactly zero. A wrong guess only weakens the bound.
     """
-    found = False
-    for i in range(B.eta.size):
-        can_escape = D.family == BINOMIAL or (D.family != GAUSSIAN and D.y[i] == 0)
-        if can_escape and B.dual[i] * B.residual[i] < 0.5 * B.residual[i] ** 2:
-            B.residual[i], B.curvature[i], found = 0.0, 0.0, True
-    return found
+    bound = -np.inf
+    for _ in range(MAX_SET_ASIDE):
+        found = False
+        for i in range(scratch.eta.size):
+            is_vanishing = scratch.dual[i] * scratch.residual[i] < VANISHING_SHARE * scratch.residual[i] ** 2
+            if is_vanishing and can_escape(data.family, data.y[i]):
+                scratch.residual[i] = scratch.curvature[i] = 0.0
+                found = True
+        if found:
+            bound = _step_and_bound(data, fit, scratch, m, np.bool_(True))[1]
+        if bound > -np.inf or not found:
+            break
+    return bound
 
 
 @kernel
 def bracket(
-    D: Sample,
-    F: Fit,
-    B: Bench,
+    data: Sample,
+    fit: Fit,
+    scratch: Scratch,
     m: int,
     has_tableau: bool,
     lower: float,
@@ -152,89 +121,98 @@ def bracket(
     slack: float,
     is_model: bool,
 ) -> tuple[float, float]:
-    """Improve ``F.coef`` until the loss is proved to reach ``target``, or is known to within ``slack``.
+    """Improve ``fit.coef`` until the loss is proved to reach ``target``, or is known to within ``slack``.
 
     Returns a lower and an upper bound. Unless ``is_model``, an estimate of the upper one will do.
     """
-    columns, previous = F.columns[:m], np.inf
-    upper = _objective(D, B, columns, F.coef)
-    if not upper <= D.null_loss:
+    columns, previous = fit.columns[:m], np.inf
+    upper = _objective(data, scratch, columns, fit.coef)
+    if not upper <= data.null_loss:  # The empty model is a better start.
         for j in columns:
-            F.coef[j] = D.null_level if j == 0 else 0.0
-        upper, has_tableau = _objective(D, B, columns, F.coef), has_tableau and D.family == GAUSSIAN
-    n_aside = 0
-    for _ in range(300):
-        if n_aside == 0:
-            derivatives(D.family, D.y, D.weight, B.eta, B.residual, B.curvature)
+            fit.coef[j] = data.null_level if j == 0 else 0.0
+        upper = _objective(data, scratch, columns, fit.coef)
+        has_tableau = has_tableau and has_constant_curvature(data.family)
+
+    for _ in range(MAX_STEPS):
+        derivatives(data.family, data.y, data.weight, scratch.eta, scratch.residual, scratch.curvature)
         is_fresh = not has_tableau
-        if is_fresh:
-            renew_tableau(D, F, B, m)
-        decrement = newton_step(D, F, B, m)
-        bound = dual_bound(D, B, columns)
+        decrement, bound = _step_and_bound(data, fit, scratch, m, is_fresh)
+        has_bound = bound > -np.inf
         lower = max(lower, bound)
         if lower >= target or upper - lower <= slack:
-            break
-        if n_aside:  # This turn only sought a dual point. Seek again, or go back to fitting.
-            n_aside = n_aside + 1 if bound == -np.inf and n_aside < 6 and _set_aside_separated_rows(D, B) else 0
-            continue
-        if not is_model and bound > -np.inf and upper - decrement / 2 - lower <= slack:
+            return lower, upper
+        if not is_model and has_bound and upper - decrement / 2 - lower <= slack:
             for j in columns:
-                F.coef[j] += B.step[j]
+                fit.coef[j] += scratch.step[j]
+            return lower, upper
+
+        length, upper = _search_line(data, fit, scratch, columns, upper, decrement)
+        is_spent = max(previous, decrement) <= SPENT * slack and not _is_creeping(scratch)
+        is_quick = length == 1 and decrement < QUICK * previous and (has_bound or previous == np.inf)
+        has_tableau = is_quick and decrement > SPENT * slack
+        previous = decrement
+
+        if is_fresh and not has_bound and decrement < max(slack, NEAR_INFIMUM):
+            lower = max(lower, _bound_without_separated_rows(data, fit, scratch, m))
+            has_tableau = False
+        if lower >= target or upper - lower <= slack:
+            return lower, upper
+        if is_fresh and (is_spent or length == 0):
             break
 
-        length, before = 1.0, upper
-        for j in columns:
-            B.pull[j] = F.coef[j]
-        for _ in range(50):
-            for j in columns:
-                F.coef[j] = B.pull[j] + length * B.step[j]
-            upper = _objective(D, B, columns, F.coef)
-            if upper <= before - 0.1 * length * decrement + 1e-14 * before:
-                break
-            length /= 2
-        if is_fresh and max(previous, decrement) <= 1e-3 * slack:
-            break
-        is_quick = length == 1 and decrement < 0.1 * previous and (bound > -np.inf or previous == np.inf)
-        has_tableau, previous = is_quick and decrement > 1e-3 * slack, decrement
-        if is_fresh and bound == -np.inf and decrement < max(slack, 0.1) and _set_aside_separated_rows(D, B):
-            n_aside, has_tableau = 1, False
+    scratch.record[0]["n_stalled"] = m
+    for k in range(m):
+        scratch.stalled[k] = columns[k]
     return lower, upper
 
 
 @kernel
-def cutoff(B: Bench, threshold: float) -> float:
+def cutoff(scratch: Scratch, threshold: float) -> float:
     """Models whose objective is at least this need not be found."""
-    return min(threshold, B.record[0]["objective"] - B.record[0]["margin"])
+    return min(threshold, scratch.record[0]["objective"] - scratch.record[0]["margin"])
 
 
 @kernel
-def try_model(D: Sample, F: Fit, B: Bench, m: int, lower: float, pen: float, threshold: float) -> None:
+def try_model(
+    data: Sample, fit: Fit, scratch: Scratch, m: int, lower: float, pen: float, threshold: float
+) -> None:
     """Prove that a model misses the cutoff, or fit it, and keep it if it is the best so far."""
-    record, target = B.record[0], cutoff(B, threshold) - pen
+    record, target = scratch.record[0], cutoff(scratch, threshold) - pen
+    if lower >= target:
+        return
+    slack = record["margin"] / 2
+    lower, upper = bracket(data, fit, scratch, m, np.bool_(False), lower, target, slack, np.bool_(True))
     if lower < target:
-        lower, upper = bracket(D, F, B, m, np.bool_(False), lower, target, record["margin"] / 2, np.bool_(True))
-        if lower < target:
-            record["unresolved"] = min(record["unresolved"], lower + pen)
-        if upper + pen < record["objective"] - record["margin"] / 100:
-            record["objective"], record["n_best"] = upper + pen, m
-            for k in range(m):
-                B.best[k] = F.columns[k]
+        record["unresolved"] = min(record["unresolved"], lower + pen)
+    if upper + pen < record["objective"] - SURE_GAIN * record["margin"]:
+        record["objective"] = upper + pen
+        record["n_best"] = m
+        for k in range(m):
+            scratch.best[k] = fit.columns[k]
 
 
 @entry
 def fit_extensions(
-    D: Sample, F: Fit, B: Bench, m: int, extra: np.ndarray, start: np.ndarray, slack: float, out: np.ndarray
+    data: Sample,
+    fit: Fit,
+    scratch: Scratch,
+    m: int,
+    extra: np.ndarray,
+    start: np.ndarray,
+    slack: float,
+    out: np.ndarray,
 ) -> None:
-    """Bracket the first ``m`` columns of ``F`` plus each of ``extra``, or alone for an entry of -1.
+    """Bracket the first m columns of ``fit`` plus each of ``extra``, or alone for NO_COLUMN.
 
     Each starts from ``start``, and stops once it is proved no better than an earlier one.
     """
     best = np.inf
     for k in range(extra.size):
-        size = m + (extra[k] >= 0)
-        F.columns[m] = max(extra[k], 0)
-        for j in F.columns[:size]:
-            F.coef[j] = start[j]
-        out[k, 0], out[k, 1] = bracket(D, F, B, size, np.bool_(False), 0.0, best, slack, np.bool_(True))
-        best = min(best, out[k, 1])
-        B.record[0]["n_nodes"] += 1
+        size = m + (extra[k] != NO_COLUMN)
+        fit.columns[m] = max(extra[k], 0)
+        for j in fit.columns[:size]:
+            fit.coef[j] = start[j]
+        lower, upper = bracket(data, fit, scratch, size, np.bool_(False), 0.0, best, slack, np.bool_(True))
+        out[k, 0], out[k, 1] = lower, upper
+        best = min(best, upper)
+        scratch.record[0]["n_nodes"] += 1
