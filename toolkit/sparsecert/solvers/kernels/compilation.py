@@ -1,5 +1,6 @@
 """How kernels are compiled and cached, and telling the user why the very first fit is slow."""
 
+import gc
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numba import config, njit
-from numba.core import caching, event
+from numba.core import caching, compiler, event
 
 # Without numba's runtime nothing counts references, which took a third of the time. The price is that
 # kernels cannot allocate: their callers lend them working memory.
@@ -20,6 +21,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
 }
+_NEVER = 2**31 - 1  # The largest threshold that the garbage collector takes.
 
 
 def kernel(function: Callable) -> Any:
@@ -41,7 +43,7 @@ def entry(function: Callable) -> Any:
         return np.errstate(all="ignore")(function)
     # numba watches only the function's own file. With the digest in its name, any edit to a callee renews it.
     function.__qualname__ += f"_{_source_digest(function):08x}"
-    dispatcher = njit(**_OPTIONS)(function)
+    dispatcher = njit(pipeline_class=_Compiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         dispatcher._cache = _ForgivingCache(function)
     return dispatcher
@@ -52,6 +54,22 @@ def _source_digest(function: Callable) -> int:
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
     files = [file for folder in folders for file in sorted(folder.glob("*.py"))]
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
+
+
+class _Compiler(compiler.Compiler):
+    """numba's compiler, with full garbage collections put off until it is done.
+
+    Each walks every imported library, and together they took a tenth of the time. numba compiles under a
+    lock, so no two threads change the thresholds at once.
+    """
+
+    def compile_extra(self, function: Callable) -> Any:
+        young, middle, full = gc.get_threshold()
+        gc.set_threshold(young, middle, _NEVER)
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(young, middle, full)
 
 
 class _ForgivingCache(caching.FunctionCache):
