@@ -46,27 +46,29 @@ def derivatives(
     curvature: np.ndarray,
 ) -> float:
     """Fill in minus the loss's derivative, and its curvature. Returns a cheap underestimate of the loss."""
+    # The weight is read before the writes, since after one the compiler would have to read it again.
     loss = 0.0
     if family == BINOMIAL:
         for i in range(eta.size):
-            side = 2 * y[i] - 1
+            side, row_weight = 2 * y[i] - 1, weight[i]
             odds = exp(-side * eta[i])
             right = 1 / (1 + odds)
             wrong = odds * right
-            residual[i] = weight[i] * side * wrong
-            curvature[i] = weight[i] * wrong * right
-            loss += weight[i] * wrong * (1 + wrong / 2)
+            residual[i] = row_weight * side * wrong
+            curvature[i] = row_weight * wrong * right
+            loss += row_weight * wrong * (1 + wrong / 2)
     elif family == POISSON:
         for i in range(eta.size):
-            mean = exp(eta[i])
-            residual[i] = weight[i] * (y[i] - mean)
-            curvature[i] = weight[i] * mean
+            mean, row_weight = exp(eta[i]), weight[i]
+            residual[i] = row_weight * (y[i] - mean)
+            curvature[i] = row_weight * mean
             loss += residual[i] * (y[i] - mean) / (2 * max(mean, y[i]))
     elif family == GAUSSIAN:
         for i in range(eta.size):
-            residual[i] = weight[i] * (y[i] - eta[i])
-            curvature[i] = weight[i]
-            loss += residual[i] * (y[i] - eta[i]) / 2
+            error, row_weight = y[i] - eta[i], weight[i]
+            residual[i] = row_weight * error
+            curvature[i] = row_weight
+            loss += row_weight * error * error / 2
     else:
         raise ValueError(UNKNOWN_FAMILY)
     return loss
