@@ -15,6 +15,7 @@ from sparsecert.model.design import dense, squares, typical_sizes, weighted_gram
 from sparsecert.model.working_copy import Substitution, WorkingCopy
 
 NEAR = 1e-6  # A column with less of its squared length outside the others' span is replaced.
+APART = 0.01  # Replacements are made together only if they are this far from each other.
 # What is left of a column counts in roundings of the entries that make it up. One is what arithmetic leaves,
 # and a few dozen what a file with 15 digits does. Those are rounding too, unless the response follows them.
 ARITHMETIC_ROUNDINGS, FILE_ROUNDINGS = 1.0, 30.0
@@ -46,11 +47,11 @@ def untangle(copy: WorkingCopy, base: np.ndarray, others: np.ndarray | None = No
     if base.size <= copy.n_ones:  # A loose column touches zero, which keeps it from the column of ones.
         return Untangled(base, [])
     weight, tangles = copy.data.weight, []
-    is_kept = _well_conditioned(copy.block[:, base], weight)
+    is_kept = _well_conditioned(copy.block[:, base], weight, NEAR)
     basis, pending = base[is_kept], base[~is_kept]
     while pending.size:
         rest = _Remainders(copy, basis, pending)
-        is_kept = _well_conditioned(rest.vectors, weight)
+        is_kept = _well_conditioned(rest.vectors, weight, APART)
         tangles += rest.substitute(is_kept | rest.is_zero)
         basis, pending = np.concatenate([basis, pending[is_kept]]), pending[~is_kept & ~rest.is_zero]
     if others is not None and others.size and basis.size:
@@ -89,13 +90,13 @@ def rank(data: Data) -> int:
     return int(np.linalg.matrix_rank(between_rows, rtol=1e-13, hermitian=True)) - copy.n_ones
 
 
-def _well_conditioned(block: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """A mask of columns that are far from dependent, and that nearly span the rest."""
+def _well_conditioned(block: np.ndarray, weight: np.ndarray, least_share: float) -> np.ndarray:
+    """A mask of columns that each have ``least_share`` outside the span of those before, and span the rest."""
     gram = weighted_gram(block, weight)
     lengths = np.sqrt(gram.diagonal())
     # Earlier columns win ties, so that the intercept and the first of two duplicates stay.
     unit = np.linspace(1.01, 1, lengths.size) / np.where(lengths > 0, lengths, np.inf)
-    _, pivots, size, _ = lapack.dpstrf(gram * unit * unit[:, None], tol=NEAR)
+    _, pivots, size, _ = lapack.dpstrf(gram * unit * unit[:, None], tol=least_share)
     is_kept = np.zeros(lengths.size, dtype=bool)
     is_kept[pivots[:size] - 1] = True
     return is_kept

@@ -31,6 +31,9 @@ class Stop(StrEnum):
     GREEDY = "heuristic"
 
 
+_UNEXPLAINED = (Stop.SETTLED, Stop.ITERATIONS)  # Statuses for which the data may be to blame.
+
+
 class Limits(NamedTuple):
     """What a user allows a solver. None leaves a limit to the solver."""
 
@@ -117,7 +120,7 @@ class Judge:
         coef, intercept, proof = answer.coef, float(answer.intercept), self.certify(answer)
         is_separated = proof.feasible and chases_infimum(self.problem, coef, intercept)
         status = self._status(proof.gap, proof.feasible, is_separated, answer.stop)
-        remark = diagnose(self.problem, coef, answer.suspects) if status == Stop.SETTLED else ""
+        remark = diagnose(self.problem, coef, answer.suspects) if status in _UNEXPLAINED else ""
         return Solution(
             coef, intercept, proof.objective, proof.lower_bound, proof.gap, status, answer.n_iter, remark
         )
@@ -141,7 +144,7 @@ class Judge:
         for k, gap in enumerate(path.gaps.tolist()):
             path.statuses[k] = self._status(gap, feasible[k], is_separated, stops[k])
         worst = int(np.argmax(path.gaps))  # The one that a warning describes.
-        if path.statuses[worst] == Stop.SETTLED:
+        if path.statuses[worst] in _UNEXPLAINED:
             path.remarks[worst] = diagnose(self.problem, path.coefs[worst])
         return path
 

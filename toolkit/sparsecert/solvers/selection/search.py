@@ -23,7 +23,6 @@ from sparsecert.solvers.selection.workbench import Model, Workbench
 
 GREEDY_SHARE = 0.5  # Of the budget, the most that the greedy start may take.
 FINAL_ACCURACY = 1e-15
-TANGLED = 2e-5  # The kernels can do without a branch on columns that are further from dependent than this.
 
 
 class Branch(NamedTuple):
@@ -147,7 +146,7 @@ def _tangled_column(bench: Workbench, columns: np.ndarray) -> int | None:
         return None
     for tangle in find_tangles(bench.problem.data, columns):
         undecided = tangle.columns[np.isin(tangle.columns, bench.candidates)]
-        if tangle.distance < TANGLED and undecided.size:
+        if undecided.size:
             return int(undecided[0])
     return None
 

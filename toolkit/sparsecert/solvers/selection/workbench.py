@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.model.complexity import Complexity
-from sparsecert.model.dependence import untangle
+from sparsecert.model.dependence import find_tangles, untangle
 from sparsecert.model.design import row_sizes, squares, typical_sizes
 from sparsecert.model.problem import Problem
 from sparsecert.model.working_copy import WorkingCopy
@@ -22,6 +22,7 @@ MAX_FULL_FIT_WORK = 2e10  # Rows times columns squared.
 MAX_DROP_COLUMNS = 300  # The drop tree's stack is cubic in this.
 WEAK_RIDGE = 1e6  # One that lets a column move the predictor by this many times its scale holds nothing back.
 MAX_ROTATED_ROW = 1e6  # Of the typical entries. Rotating a larger row would spread its rounding to all.
+UNNOTICED = 1e-10  # The kernels may take columns that are this near to dependent for exactly so.
 FIT_ACCURACY = 1e-9
 TIED = 1e-8  # Losses this close, relatively, count as equal.
 TOKEN_COEF = 1e-100
@@ -61,6 +62,7 @@ class Workbench:
         self.pen = reachable[: MAX_MODEL_COLUMNS + 1].copy()
         self.beyond = reachable[MAX_MODEL_COLUMNS + 1 :].min(initial=np.inf)  # Of the sizes not searched.
 
+        self._is_loose = self._find_loose()
         self._copy = self._make_copy()
         self.block, self.sample = self._make_sample()
         self.capacity = self.n_fixed + self.pen.size
@@ -77,7 +79,8 @@ class Workbench:
 
     def fit(self, chosen: Sequence[int], start: Model | None = None, accuracy: float = FIT_ACCURACY) -> Model:
         """Fit the model that has ``chosen`` candidates."""
-        return self._fit(chosen, start, accuracy)[0]
+        fit, bounds = self._bracket(chosen, np.array([NO_COLUMN]), start, accuracy)
+        return Model(tuple(chosen), fit.coef[: self.width], *bounds[0])
 
     def best_extension(self, model: Model, extra: np.ndarray) -> Model:
         """The best model among ``model`` plus one of ``extra``; the first of those that tie."""
@@ -102,10 +105,12 @@ class Workbench:
         """The fit of every column, if that is worth having."""
         if self.width >= self.capacity or not self.can_fit(self.sample.y.size, self.width):
             return None
-        model, fit = self._fit(range(self.n_fixed, self.width), None, FIT_ACCURACY)
-        if not fit.swept[: self.width].all():  # The kernel's test of dependence is the coarser one.
-            self.scratch.stalled[: self.width], self.record["n_stalled"] = np.arange(self.width), self.width
-        return model
+        chosen = range(self.n_fixed, self.width)
+        fit, bounds = self._bracket(chosen, np.array([NO_COLUMN]), None, FIT_ACCURACY)
+        if not fit.swept[: self.width].all() and self._hides_a_tangle():
+            self.scratch.stalled[: self.width] = np.arange(self.width)
+            self.record["n_stalled"] = self.width
+        return Model(tuple(chosen), fit.coef[: self.width], *bounds[0])
 
     @property
     def least_loss(self) -> float:
@@ -135,6 +140,12 @@ class Workbench:
             )
         return coef, intercept
 
+    def _find_loose(self) -> np.ndarray:
+        """By column of the copy, whether it has no ridge or one too weak to keep its coefficient moderate."""
+        data, factor = self.problem.data, self.problem.penalty_factor[self.columns]
+        reach = data.design.spread[self.columns] * np.sqrt(2 * data.null_loss)
+        return reach >= WEAK_RIDGE * data.eta_scale * factor * np.sqrt(self.ridge)
+
     def _make_copy(self) -> WorkingCopy:
         problem, data = self.problem, self.problem.data
         spread, factor = data.design.spread[self.columns], problem.penalty_factor[self.columns]
@@ -142,10 +153,8 @@ class Workbench:
             copy = WorkingCopy.of_loose(data, self.columns)
             untangle(copy, np.arange(self.n_fixed), np.arange(self.n_fixed, self.width))
             return copy
-        reach = spread * np.sqrt(2 * data.null_loss / self.ridge)
-        is_loose = reach >= WEAK_RIDGE * data.eta_scale * factor
         # The perspective bound needs the same ridge on every column.
-        copy = WorkingCopy(data, self.columns, 1 / np.where(factor > 0, factor, spread), is_loose)
+        copy = WorkingCopy(data, self.columns, 1 / np.where(factor > 0, factor, spread), self._is_loose)
         untangle(copy, np.arange(copy.n_ones + problem.free.size))
         return copy
 
@@ -156,8 +165,9 @@ class Workbench:
         is_tall = not data.design.is_sparse and self.width < min(MAX_DROP_COLUMNS, y.size / 2)
         may_rotate = data.family.is_least_squares and is_tall
 
-        measured = block if self.ridge == 0 or may_rotate else block[:, :n_free]
-        typical = np.ones(self.width)
+        has_loose_candidates = self._is_loose[self.problem.free.size :].any()
+        measured = block if has_loose_candidates or may_rotate else block[:, :n_free]
+        typical = np.zeros(self.width)
         typical[: measured.shape[1]] = typical_sizes(measured)
         magnitude = typical + self._copy.displacement
         row_size = row_sizes(measured, magnitude[: measured.shape[1]])
@@ -188,9 +198,10 @@ class Workbench:
         )
         return block, sample
 
-    def _fit(self, chosen: Sequence[int], start: Model | None, accuracy: float) -> tuple[Model, Fit]:
-        fit, bounds = self._bracket(chosen, np.array([NO_COLUMN]), start, accuracy)
-        return Model(tuple(chosen), fit.coef[: self.width], *bounds[0]), fit
+    def _hides_a_tangle(self) -> bool:
+        """Whether some columns are too nearly dependent for the kernels to notice that they are not."""
+        tangles = find_tangles(self.problem.data, self.columns) if self.ridge == 0 else []
+        return any(tangle.distance < UNNOTICED for tangle in tangles)
 
     def _bracket(
         self, chosen: Sequence[int], extra: np.ndarray, start: Model | None, accuracy: float

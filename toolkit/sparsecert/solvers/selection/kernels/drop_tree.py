@@ -35,7 +35,7 @@ def _fit_at(fits: Fit, depth: int) -> Fit:
 
 
 @kernel
-def _drop(data: Sample, parent: Fit, child: Fit, scratch: Scratch, m: int, k: int) -> None:
+def _drop(parent: Fit, child: Fit, scratch: Scratch, m: int, k: int) -> None:
     """Start ``child`` as ``parent`` without position k, which the last position fills."""
     T, row, last = child.tableau, scratch.by_position, m - 1
     for a in range(m):
@@ -56,7 +56,7 @@ def _drop(data: Sample, parent: Fit, child: Fit, scratch: Scratch, m: int, k: in
         T[k, b] = T[last, b]
     for i in range(child.curvature.size):
         child.curvature[i] = parent.curvature[i]
-    sweep_independent(data, child, scratch, last)
+    sweep_independent(child, scratch, last)
     scratch.record[0]["work"] += ns_drop(m)
 
 
@@ -128,7 +128,7 @@ def search_drop_tree(
 
         branch = _strongest(node, forced, m)
         depth += 1
-        _drop(data, node, _fit_at(stack.fits, depth), scratch, m, np.int64(branch))
+        _drop(node, _fit_at(stack.fits, depth), scratch, m, np.int64(branch))
         for k in range(m):
             stack.forced[depth, branch if k == m - 1 else k] = forced[k]
         forced[branch] = True

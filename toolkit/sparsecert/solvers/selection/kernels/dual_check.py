@@ -19,6 +19,7 @@ from sparsecert.solvers.selection.kernels.state import Fit, Sample, Scratch
 
 ORTHOGONAL = 1e-11  # A pull is rounding if changing each entry by this share would remove it.
 DEPENDENT = 64 * float(np.finfo(float).eps)  # A combination is zero if it is this share of its terms.
+NEGLIGIBLE = 1e-18  # Of the empty model's loss.
 REFINEMENTS = 4  # Of a combination, since the tableau may have only a few digits.
 GOLDEN = 0.6180339887  # Its multiples never repeat, so the columns mixed by them cannot cancel by design.
 
@@ -29,7 +30,7 @@ def dual_bound(
 ) -> float:
     """What the dual point proves about any model within ``columns``. Leaves its pull on them.
 
-    It comes from a Newton step at ``coef`` on the first m columns of ``fit``: at least those without a ridge.
+    It comes from a Newton step at ``coef`` on the first m, which are those of ``fit``. The rest have a ridge.
     """
     dual, pull = scratch.dual, scratch.pull
     bound = dual_loss(data.family, data.y, data.weight, data.offset, dual)
@@ -38,29 +39,36 @@ def dual_bound(
     total_size = 0.0
     for i in range(dual.size):
         total_size += abs(dual[i])
-    for j in columns:
-        if data.ridge > 0 and j >= data.n_free:
-            bound -= pull[j] ** 2 / (2 * data.ridge)
-        else:
-            bound -= abs(pull[j] * (coef[j] + scratch.step[j]))
+    for j in columns[m:]:
+        bound -= pull[j] ** 2 / (2 * data.ridge)
     for k in range(m):
-        j = fit.columns[k]
-        unexplained = abs(pull[j]) - ORTHOGONAL * data.typical[j] * total_size
-        is_loose = data.ridge == 0 or j < data.n_free
-        if is_loose and unexplained > 0 and unexplained > ORTHOGONAL * _absolute_pull(data, fit, scratch, k):
-            return -np.inf
+        j = columns[k]
+        ridge = data.ridge * (j >= data.n_free)
+        best = coef[j] + scratch.step[j]
+        leftover = abs(pull[j] - ridge * best)
+        bound -= ridge * best**2 / 2 + leftover * abs(best)
+        # A ridge can pay for the rest too. Under a very weak one that price is high, and rounding is excused.
+        price = leftover**2 / (2 * ridge) if ridge > 0 else np.inf
+        may_excuse = ridge == 0 or (fit.swept[k] and price > NEGLIGIBLE * data.null_loss)
+        if not (may_excuse and _is_rounding(data, scratch, columns[k : k + 1], leftover, total_size)):
+            bound -= price
+            if not bound > -np.inf:
+                return -np.inf
     return bound if bound > -np.inf and _unswept_are_dependent(data, fit, scratch, m) else -np.inf
 
 
 @inlined
-def _absolute_pull(data: Sample, fit: Fit, scratch: Scratch, k: int) -> float:
-    """The pull on the column at position k, if none of its terms cancelled."""
-    work = combine(data.X, fit.columns[k : k + 1], scratch.ones, scratch.combination)
+def _is_rounding(data: Sample, scratch: Scratch, column: np.ndarray, pull: float, total_size: float) -> bool:
+    """Whether a pull is rounding of the column's typical entries or, failing that, of each entry."""
+    unexplained = pull - ORTHOGONAL * data.typical[column[0]] * total_size
+    if unexplained <= 0:
+        return True
+    work = combine(data.X, column, scratch.ones, scratch.combination)
     scratch.record[0]["work"] += 2 * NS_PER_PRODUCT * work
-    total = 0.0
+    terms = 0.0
     for i in range(scratch.dual.size):
-        total += abs(scratch.dual[i] * scratch.combination[i])
-    return total
+        terms += abs(scratch.dual[i] * scratch.combination[i])
+    return unexplained <= ORTHOGONAL * terms
 
 
 @inlined

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     n_fixed: int  # This many come first, and are in every model.
     null_level: float  # The first column's coefficient in the empty model, if that is the intercept.
     null_loss: float
-    # What rounding is measured against, on the columns without a ridge.
+    # What rounding is measured against, on the columns with no ridge or a very weak one.
     typical: np.ndarray  # By column: the size of an ordinary entry.
     magnitude: np.ndarray  # By column: that size before the column was moved towards zero.
     row_size: np.ndarray  # By row: how many times larger its entries may be.

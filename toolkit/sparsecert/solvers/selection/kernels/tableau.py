@@ -7,9 +7,9 @@ from sparsecert.solvers.kernels.compilation import kernel
 from sparsecert.solvers.kernels.costs import NS_PER_PRODUCT, ns_hessian, ns_newton_step, ns_sweep
 from sparsecert.solvers.selection.kernels.state import Fit, Sample, Scratch
 
-# A column is swept if this share of its regression's squared terms is left. Then the inverse has several
-# digits, which the dual check relies on. A ridge makes any step's bound valid, so it allows a poorer inverse.
-INDEPENDENT, INDEPENDENT_WITH_RIDGE = 1e-11, 1e-14
+# A column is swept if this share of its regression's squared terms is left. Then the inverse has a few
+# digits, which the dual check relies on.
+INDEPENDENT = 1e-13
 VANISHED = 1e-200  # A column that only rows without curvature touch.
 
 
@@ -51,7 +51,7 @@ def eliminate(T: np.ndarray, m: int, k: int, row: np.ndarray) -> None:
 
 
 @kernel
-def sweep_independent(data: Sample, fit: Fit, scratch: Scratch, m: int) -> None:
+def sweep_independent(fit: Fit, scratch: Scratch, m: int) -> None:
     """Sweep each column that is clearly not a combination of those already swept."""
     T, row = fit.tableau, scratch.by_position
     for k in range(m):
@@ -60,8 +60,7 @@ def sweep_independent(data: Sample, fit: Fit, scratch: Scratch, m: int) -> None:
         pivot, terms = T[k, k], fit.diagonal[k]
         for a in range(m):
             terms += fit.swept[a] * T[k, a] ** 2 * fit.diagonal[a]
-        has_ridge = data.ridge > 0 and fit.columns[k] >= data.n_free
-        if pivot > (INDEPENDENT_WITH_RIDGE if has_ridge else INDEPENDENT) * terms + VANISHED:
+        if pivot > INDEPENDENT * terms + VANISHED:
             eliminate(T, m, k, row)
             for a in range(m):
                 T[a, k] = T[k, a] = row[a]
@@ -80,7 +79,7 @@ def renew_tableau(data: Sample, fit: Fit, scratch: Scratch, m: int) -> None:
         fit.tableau[k, k] += data.ridge * (fit.columns[k] >= data.n_free)
         fit.diagonal[k] = fit.tableau[k, k]
         fit.swept[k] = False
-    sweep_independent(data, fit, scratch, m)
+    sweep_independent(fit, scratch, m)
 
 
 @kernel
