@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
 
 FAMILIES = ["binomial", "gaussian", "poisson"]
 FOLDER = Path(os.environ.get("SPARSECERT_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -34,5 +35,7 @@ def real_file(name):
 
 
 def real(name):
+    if name == "wdbc":  # It comes with scikit-learn, so its known answers are checked everywhere.
+        return load_breast_cancer(return_X_y=True)
     arrays = np.load(real_file(f"{name}.npz"))
     return arrays["X"].astype(float), arrays["y"]

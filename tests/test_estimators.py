@@ -42,7 +42,8 @@ def test_anyone_can_audit_a_fit(model, family):
     proof = sc.certify(model.problem(X, y, weight), model.coef_, model.intercept_)
     assert proof.gap <= model.tol
     assert_allclose(proof.objective / weight.sum(), model.objective_)
-    assert model.lower_bound_ <= model.objective_
+    reference = sc.solve(model.problem(X, y, weight), "clarabel").objective / weight.sum()
+    assert reference * (1 - 2 * model.tol) <= model.lower_bound_ <= reference * (1 + 1e-12)
 
 
 @pytest.mark.parametrize(("model", "family"), CONVEX, ids=repr)

@@ -13,7 +13,7 @@ import sparsecert_formulations as formulations
 from samples import FAMILIES, real, simulate
 from sparsecert.model.complexity import CRITERIA
 from sparsecert.solvers.api import attempt
-from sparsecert.solvers.selection import budget, greedy, schedule
+from sparsecert.solvers.selection import budget, greedy, schedule, trees, workbench
 from sparsecert_formulations.subsets import Subsets
 
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -34,7 +34,8 @@ def solve_three_ways(X, y, pen, family, ridge=0.0, include=(), highs=True, **opt
     assert solution.lower_bound <= best.objective * (1 + 1e-12)
     if highs:
         model = formulations.selection(X, y, pen, family, ridge=ridge, include=include, **options)
-        assert_allclose(formulations.solve_selection(model)[-2:], best.objective, rtol=1e-6)
+        found = formulations.solve_selection(model)
+        assert_allclose([found.objective, found.lower_bound], best.objective, rtol=1e-6)
     return solution
 
 
@@ -101,6 +102,44 @@ def test_wide_data_use_the_size_tree_alone(ridge, monkeypatch):
     monkeypatch.setattr(schedule, "MAX_DROP_COLUMNS", 0)
     pen = np.where(np.arange(21) <= 3, 2.0 * np.arange(21), np.inf)
     solve_three_ways(*simulate(18, 20, "gaussian", 0.7), pen, "gaussian", ridge, highs=False)
+
+
+@pytest.mark.usefixtures("no_head_start")
+@pytest.mark.parametrize(("ridge", "drop_columns"), [(0.0, 300), (1.0, 300), (1.0, 0)])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_round_of_the_rising_threshold_proves_only_what_is_true(family, ridge, drop_columns, monkeypatch):
+    X, y = simulate(60, 9, family, rho=0.8)
+    pen, fits = 1.2 * np.arange(10), Subsets(X, y, 1.2 * np.arange(10), family, ridge)
+    best_by_size = [min(fits.fit(s).objective for s in itertools.combinations(range(9), k)) for k in range(10)]
+    thresholds, prove = [], trees.Tree._prove
+
+    def checked_prove(tree):
+        prove(tree)
+        thresholds.append(tree._threshold)
+        assert np.all(tree.bounds <= np.multiply(best_by_size, 1 + 1e-10))
+
+    monkeypatch.setattr(trees.Tree, "_prove", checked_prove)
+    monkeypatch.setattr(trees, "DASH_WORK", 0.0)
+    monkeypatch.setattr(trees, "TRIVIAL_WORK", 1.0)
+    monkeypatch.setattr(schedule, "MAX_DROP_COLUMNS", drop_columns)
+    solution = sc.solve(sc.Problem(X, y, family, sc.Complexity(pen, ridge)))
+    assert np.isfinite(thresholds).any()
+    assert_allclose([solution.objective, solution.lower_bound], min(best_by_size), rtol=1e-6)
+
+
+def test_the_bound_covers_the_models_too_large_to_search():
+    d = workbench.MAX_MODEL_COLUMNS + 100
+    X, y = simulate(20, d, "gaussian")
+    pen = np.full(d + 1, np.inf)
+    pen[:2], pen[d] = (0, 1), 0.5
+    interpolating = np.linalg.lstsq(X, y)[0]
+    problem = sc.Problem(X, y, "gaussian", sc.Complexity(pen))
+    with pytest.warns(ConvergenceWarning):
+        solution = sc.solve(problem)
+    assert solution.lower_bound <= problem.objective(interpolating) < solution.objective / 2
+
+    pen[d] = 1e6
+    assert sc.solve(problem.with_penalty(sc.Complexity(pen))).status == "optimal"
 
 
 def test_criteria_by_hand():

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import Lasso, lars_path
 
 import sparsecert as sc
+import sparsecert_formulations as formulations
 from samples import FAMILIES, real, simulate
 
 BATTERY = sc.battery()
@@ -107,6 +109,24 @@ def test_known_slope_answers(name, alpha_max, objective, non_zeros, clusters):
     assert (model.support_.sum(), model.summary()["cluster"].nunique()) == (non_zeros, clusters)
     if name in ("colon", "prostate", "leukemia"):
         assert_allclose(model.set_params(solver="clarabel").fit(X, y).objective_, objective, atol=1e-8)
+
+
+def test_known_answers_on_diabetes():
+    """The order in which Efron, Hastie, Johnstone and Tibshirani's Lasso takes the columns, and LARS's path."""
+    X, y = load_diabetes(return_X_y=True)
+    model = sc.LassoRegressor(standardize=False)
+    entered = np.argmax(model.path(X, y, np.geomspace(2.2, 0.005, 600)).coefs != 0, axis=0)
+    assert (np.argsort(entered) + 1).tolist() == [3, 9, 4, 7, 2, 10, 5, 8, 6, 1]
+    knots, _, coefs = lars_path(X, y - y.mean(), method="lasso")
+    assert_allclose(model.path(X, y, knots).coefs, coefs.T, atol=1e-2)
+
+
+def test_slope_on_breast_cancer_equals_its_formulation():
+    X, y = real("wdbc")
+    standardized, lam = (X - X.mean(axis=0)) / X.std(axis=0), sc.lam_sequence("minimax", 30)
+    stated = formulations.slope(standardized, y, 0.01 * y.size * lam)
+    formulations.run(stated)
+    assert_allclose(sc.SlopeClassifier(0.01).fit(X, y).objective_, stated.value / y.size, rtol=1e-8)
 
 
 @pytest.mark.parametrize(
