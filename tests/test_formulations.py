@@ -1,4 +1,6 @@
 import itertools
+import pickle
+import warnings
 
 import cvxpy as cp
 import numpy as np
@@ -6,10 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import xlogy
+from sklearn.exceptions import ConvergenceWarning
 
 import sparsecert as sc
 import sparsecert_formulations as formulations
 from samples import FAMILIES, simulate
+from sparsecert_formulations import attempts, conic
 from sparsecert_formulations.sorted_l1 import comparators
 
 
@@ -109,3 +113,86 @@ def test_frames_state_the_same_model():
 def test_bad_arguments_are_named(state, cause):
     with pytest.raises(ValueError, match=cause):
         state(*simulate())
+
+
+class TestFallingBack:
+    LAM = np.linspace(3, 1, 8)
+
+    def optimum(self):
+        return sc.solve(sc.Problem(*simulate(), "binomial", sc.SortedL1(self.LAM)), tol=1e-10)
+
+    def fail_first(self, n_failures, monkeypatch):
+        """Make the first solves break down. Returns the list to which each attempt is added."""
+        solve, tried = conic._solve, []
+
+        def failing_solve(model, attempt):
+            tried.append(attempt)
+            if len(tried) <= n_failures:
+                raise formulations.NoSolutionError("it broke down")
+            solve(model, attempt)
+
+        monkeypatch.setattr(conic, "_solve", failing_solve)
+        return tried
+
+    @pytest.mark.parametrize("form", ["sum_largest", "network"])
+    @pytest.mark.parametrize(
+        ("n_failures", "is_clarabel", "in_other_form"), [(1, True, False), (4, True, True), (5, False, False)]
+    )
+    def test_settings_then_the_form_then_the_solver(
+        self, form, n_failures, is_clarabel, in_other_form, monkeypatch
+    ):
+        tried = self.fail_first(n_failures, monkeypatch)
+        model = pickle.loads(pickle.dumps(formulations.slope(*simulate(), self.LAM, form=form)))
+        coef, _ = formulations.run(model)
+        assert (tried[-1].solver == "clarabel", tried[-1].in_other_form) == (is_clarabel, in_other_form)
+        assert_allclose(coef, self.optimum().coef, atol=1e-4)
+        assert_allclose(model.value, self.optimum().objective, rtol=1e-7)
+        assert model.solver_stats.num_iters > 0
+
+    def test_the_working_set_falls_back_unless_it_is_given_one_attempt(self, monkeypatch):
+        self.fail_first(5, monkeypatch)
+        arguments = formulations.slope, *simulate(), self.LAM
+        with pytest.raises(formulations.NoSolutionError, match="^it broke down$"):
+            formulations.solve_by_working_set(*arguments, solver=attempts.Attempt("clarabel", {}))
+        assert_allclose(formulations.solve_by_working_set(*arguments)[0], self.optimum().coef, atol=1e-4)
+
+    def test_a_limit_stops_the_solve_and_holds_for_the_other_solvers(self, monkeypatch):
+        tried = self.fail_first(4, monkeypatch)
+        model = formulations.lasso(*simulate(), 1.0)
+        formulations.run(model, max_iter=2)
+        assert (len(tried), model.solver_stats.num_iters) == (5, 2)
+
+    def test_a_stalled_solver_is_passed_over_and_is_the_last_resort(self, monkeypatch):
+        model = formulations.slope(*simulate(), self.LAM)
+        monkeypatch.setitem(attempts.SETTINGS["clarabel"], "max_iter", 2)
+        assert_allclose(formulations.run(model)[0], self.optimum().coef, atol=1e-4)
+        monkeypatch.setitem(attempts.SETTINGS["ecos"], "max_iters", 3)
+        monkeypatch.setitem(attempts.SETTINGS["scs"], "max_iters", 3)
+        with pytest.warns(ConvergenceWarning, match="where clarabel stopped"):
+            formulations.run(model)
+        assert model.solver_stats.num_iters == 2
+
+    @pytest.mark.parametrize("verdict", ["infeasible", "unbounded"])
+    def test_the_error_says_what_was_tried(self, verdict):
+        coef = cp.Variable(2, name="coef")
+        constraints = [coef >= 1, coef <= 0] if verdict == "infeasible" else [coef <= 0]
+        with pytest.raises(formulations.NoSolutionError, match=f"(?s)clarabel: .*{verdict}.*scs: ") as caught:
+            formulations.run(cp.Problem(cp.Minimize(cp.sum(coef)), constraints))
+        assert isinstance(caught.value, cp.SolverError)
+        assert isinstance(caught.value, RuntimeError)
+
+    def test_ecos_on_wide_counts(self):
+        pytest.importorskip("ecos")
+        problem = sc.battery("slope", "poisson")["poisson slope: d far above n"]
+        assert_allclose(sc.solve(problem, "ecos").objective, sc.solve(problem).objective, rtol=1e-6)
+
+    def test_a_stopped_solve_neither_warns_nor_touches_the_filters(self, monkeypatch, recwarn):
+        model = formulations.lasso(*simulate(), 1.0)
+        formulations.run(model)  # Imports that come late may add filters of their own.
+        with monkeypatch.context() as patch:
+            patch.delattr(warnings, "catch_warnings")
+            filters = list(warnings.filters)
+            formulations.run(model, max_iter=2)
+            assert warnings.filters == filters
+        assert model.status == cp.USER_LIMIT
+        assert not recwarn.list

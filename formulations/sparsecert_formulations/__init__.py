@@ -4,6 +4,7 @@ The scale is the papers': a sum of losses plus a penalty, on ``X`` as given. Mod
 model's variables are ``model.var_dict["coef"]`` and ``model.var_dict["intercept"]``.
 """
 
+from sparsecert_formulations.attempts import NoSolutionError
 from sparsecert_formulations.big_m import derive_big_m
 from sparsecert_formulations.conic import run
 from sparsecert_formulations.constrained import constrained, plan_vershynin
@@ -16,6 +17,7 @@ from sparsecert_formulations.slope import slope
 from sparsecert_formulations.working_set import solve_by_working_set
 
 __all__ = [
+    "NoSolutionError",
     "constrained",
     "derive_big_m",
     "enumerate_subsets",

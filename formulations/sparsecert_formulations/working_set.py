@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from sparsecert_formulations.arguments import as_arrays
+from sparsecert_formulations.attempts import Attempt
 from sparsecert_formulations.conic import run
 from sparsecert_formulations.losses import MEANS
 
@@ -20,7 +21,7 @@ def solve_by_working_set(
     size: Any,
     family: str = "binomial",
     *,
-    solver: str = "clarabel",
+    solver: str | Attempt = "clarabel",
     settings: dict[str, Any] | None = None,
     penalty_factor: np.ndarray | None = None,
     signs: np.ndarray | None = None,
@@ -30,6 +31,7 @@ def solve_by_working_set(
 
     ``formulation`` is ``slope``, ``lasso`` or ``constrained``, and ``size`` its weights or radius. Each
     round solves it on some columns, and adds those that break the full problem's optimality condition.
+    ``solver`` and ``settings`` go to :func:`run`, which tries others in any round where they fail.
     """
     X, y = as_arrays(X, y, family)
     d = X.shape[1]
