@@ -3,106 +3,128 @@
 import time
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.contrib.solver.common.factory import SolverFactory
-from pyomo.contrib.solver.common.results import TerminationCondition
 
-from sparsecert_formulations.big_m import derive_big_m
-from sparsecert_formulations.conic import run
-from sparsecert_formulations.subsets import Selected, Subsets
+from sparsecert_formulations.additions import constraints_on_subsets
+from sparsecert_formulations.big_m import derive_ranges, require_bounded, why_unbounded
+from sparsecert_formulations.incumbent import first_incumbent
+from sparsecert_formulations.relaxation import Relaxation
+from sparsecert_formulations.selected import Selected, Status, judge, warn_if_unproved
+from sparsecert_formulations.selection import chosen_columns, load, restore, values_of
 
-HIGHS_OPTIONS = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9}
-STARTING_SHIFTS = (-2.0, -1.0, -0.4, 0.0, 0.4, 1.0, 2.0)
-MAX_ROUNDS = 200
+MAX_ROUNDS = 300
 
 
 def solve_selection(
     model: pyo.ConcreteModel, *, box: Any = None, tol: float = 1e-7, time_limit: float = np.inf
 ) -> Selected:
-    """Solve a :func:`selection` model, with any constraints that were added on ``model.z``.
+    """Solve a :func:`selection` model, with any linear constraints that were added on ``model.z``.
 
-    ``M`` is derived from the data, unless ``box`` gives it. A box is part of the problem: the answer is the
-    best with ``|b_j| <= box_j``. After ``time_limit`` seconds, the best model so far comes with its bound.
+    ``M`` is derived from the data, and is no more than ``box``. A box is part of the problem: the answer is
+    the best with ``|b_j| <= box_j``. After ``time_limit`` seconds, the best model so far comes with its bound.
+    The status is "optimal" if their relative gap is within ``tol``, and any other comes with a warning.
+    Constraints may also use ``has_size`` and variables of your own. Any other change is a ``ValueError``.
     """
-    data, solver, deadline = model.subsets, SolverFactory("highs"), time.perf_counter() + time_limit
-    d = data.X.shape[1]
-    box = None if box is None else np.broadcast_to(box, d)
-    model.cuts.clear()
-    model.M.store_values(0.0)
-    # With no cuts, any subset that meets the researcher's constraints is a solution.
-    _solve_linear(solver, model, np.inf)
-    best = _refit(data, _support(model), box)
-
-    full = _refit(data, range(d), box)
-    eta = data.X @ full.coef + full.intercept + data.offset
-    unit = np.std(data.y - eta) if data.family == "gaussian" else 1.0
-    for shift in STARTING_SHIFTS:
-        _add_cuts(model, eta + shift * unit, full.coef * 2**shift)
-
-    lower, derived_at = -np.inf, np.inf
-    for _ in range(MAX_ROUNDS):
-        if best.objective < derived_at:
-            try:
-                big_m = derive_big_m(data, best.objective, deadline) if box is None else box
-            except TimeoutError:
-                break
-            derived_at = best.objective
-            model.M.store_values(dict(enumerate(map(float, big_m))))
-        result = _solve_linear(solver, model, deadline - time.perf_counter())
-        lower = max(lower, -np.inf if result.objective_bound is None else result.objective_bound)
-        if result.incumbent_objective is None:
-            break
-        fit = _refit(data, _support(model), box)
-        best = min(best, fit, key=lambda found: found.objective)
-        slack = tol * max(abs(best.objective), 1.0)
-        if lower > best.objective + 10 * slack:
-            raise RuntimeError(f"HiGHS's bound {lower} is above the objective {best.objective} of a true fit.")
-        if lower >= best.objective - slack or time.perf_counter() >= deadline:
-            break
-        coef = np.array([model.coef[j].value or 0.0 for j in range(d)])
-        for point, intercept in (coef, model.intercept.value), (fit.coef, fit.intercept):
-            _add_cuts(model, data.X @ point + intercept + data.offset, point)
-    return best._replace(lower_bound=min(lower, best.objective))
+    found = solve_quietly(model, box=box, tol=tol, time_limit=time_limit)
+    warn_if_unproved(found)
+    return found
 
 
-def _solve_linear(solver: Any, model: pyo.ConcreteModel, seconds: float) -> Any:
-    result = solver.solve(
-        model, load_solutions=False, raise_exception_on_nonoptimal_result=False, solver_options=HIGHS_OPTIONS,
-        time_limit=min(max(seconds, 0.0), 1e9),
-    )  # fmt: skip
-    ending = result.termination_condition
-    if ending in (TerminationCondition.provenInfeasible, TerminationCondition.infeasibleOrUnbounded):
-        raise ValueError("No subset meets the model's constraints.")
-    if ending not in (TerminationCondition.convergenceCriteriaSatisfied, TerminationCondition.maxTimeLimit):
-        raise RuntimeError(f"HiGHS ended with {ending.name}.")
-    if result.incumbent_objective is not None:
-        result.solution_loader.load_vars()
-    return result
+def solve_quietly(
+    model: pyo.ConcreteModel, *, box: Any = None, tol: float = 1e-7, time_limit: float = np.inf
+) -> Selected:
+    """:func:`solve_selection` without its warning, for a caller that reads the status."""
+    search = _Search(model, _as_box(box, len(model.z)), time.perf_counter() + time_limit)
+    try:
+        stopped_by = search.run(tol)
+    except TimeoutError:
+        stopped_by = "time_limit"
+    except FloatingPointError:  # Then no earlier bound can be trusted either.
+        stopped_by, search.bound = "inaccurate", -np.inf
+    search.leave_answer_in_model()
+    return judge(search.best, search.bound, stopped_by, tol)
 
 
-def _support(model: pyo.ConcreteModel) -> list[int]:
-    return [j for j, z in model.z.items() if (z.lb if z.value is None else z.value) > 0.5]
+def _as_box(box: Any, d: int) -> np.ndarray | None:
+    if box is None:
+        return None
+    box = np.asarray(box, dtype=float)
+    if box.shape not in ((), (1,), (d,)) or not np.all(np.isfinite(box) & (box >= 0)):
+        raise ValueError(f"box must be a finite, non-negative number, or one for each of the {d} columns.")
+    return np.broadcast_to(box, d)
 
 
-def _add_cuts(model: pyo.ConcreteModel, eta: np.ndarray, coef: np.ndarray) -> None:
-    """Tangents of each row's loss at ``eta``, and of the ridge's perspective at ``coef``."""
-    loss, slope, _ = model.subsets.row_losses(eta)
-    for i in model.loss:
-        if 1e-8 < abs(slope[i]) < 1e8:  # HiGHS would drop or refuse the others' coefficients.
-            model.cuts.add(model.loss[i] >= loss[i] + slope[i] * (model.eta[i] - eta[i]))
-    for j in np.flatnonzero(np.abs(coef) > 1e-4).tolist() if model.subsets.ridge else ():
-        model.cuts.add(model.half_square[j] >= coef[j] * model.coef[j] - coef[j] ** 2 / 2 * model.z[j])
+class _Search:
+    """Each round, HiGHS proposes a subset and bounds the rest. The subset is refitted, and then excluded.
 
+    So the proof needs HiGHS's bound only to pass the best objective, and never to meet it to seven digits.
+    """
 
-def _refit(data: Subsets, support: Any, box: np.ndarray | None) -> Selected:
-    fit = data.fit(support)
-    if box is None or np.all(np.abs(fit.coef) <= box):
+    def __init__(self, model: pyo.ConcreteModel, box: np.ndarray | None, deadline: float) -> None:
+        self.model, self.data, self.box, self.deadline = model, model.subsets, box, deadline
+        self.constraints = constraints_on_subsets(model)
+        if box is None:
+            require_bounded(self.data)
+        limits = self.data.units.limits(box)
+        self.ranges = np.array([-limits, limits])
+        self.can_derive_m = box is None or not why_unbounded(self.data.smooth)
+
+        self.full = self.data.minimum(list(model.z), box)
+        self.best = first_incumbent(model, self.constraints, box, deadline)
+        self.best_values = values_of(model)
+        self.tried = [self.best]
+        least_price = min(self.data.pen[k] for k in model.has_size)
+        self.bound = self.full.value + least_price if self.full.has_converged else -np.inf
+
+    def run(self, tol: float) -> Status:
+        """Raise the bound until it is within ``tol``. Returns why it stopped."""
+        relaxation = None
+        for _ in range(MAX_ROUNDS):
+            status = judge(self.best, self.bound, "iteration_limit", tol).status
+            if status != "iteration_limit":  # The bound is close enough, or not credible.
+                return status
+            if relaxation is None or self.best.objective < relaxation.incumbent:
+                relaxation = self._relax()
+            outcome = relaxation.solve(self.deadline)
+            # The optimum is the best of the subsets tried, or among the others, which HiGHS bounds.
+            self.bound = max(self.bound, min(outcome.bound, self.best.objective))
+            if outcome.has_solution:
+                fit = self._refit(outcome.bound)
+                relaxation.add_tangents(relaxation.solution())
+                relaxation.add_tangents(self.data.units.from_user(fit.coef, fit.intercept))
+                relaxation.exclude(fit.support)
+            if outcome.ending != "solved":
+                return "time_limit" if outcome.ending == "time_limit" else "inaccurate"
+        return "iteration_limit"
+
+    def leave_answer_in_model(self) -> None:
+        restore(self.best_values)
+        load(self.model, self.best, self.data.units.coef(np.abs(self.ranges).max(axis=0)))
+
+    def _relax(self) -> Relaxation:
+        """The linear model for a new incumbent, with its smaller M, and all that earlier rounds have learnt."""
+        if self.can_derive_m:
+            ranges = derive_ranges(self.data, self.best.objective, self.deadline)
+            self.ranges = np.clip(ranges, *self.ranges)
+        relaxation = Relaxation(self.model, self.constraints, self.full.point, self.best.objective, self.ranges)
+        for fit in reversed(self.tried):
+            relaxation.add_tangents(self.data.units.from_user(fit.coef, fit.intercept))
+        # "Nothing is left" proves the incumbent best only if HiGHS can find the incumbent itself.
+        self._check(relaxation.solve_for(self.best.support, self.deadline).bound, self.best)
+        for fit in self.tried:
+            relaxation.exclude(fit.support)
+        return relaxation
+
+    def _refit(self, bound: float) -> Selected:
+        """Fit the subset that HiGHS proposes with this bound, and keep it if it is the best."""
+        fit = self.data.fit(chosen_columns(self.model), self.box)
+        self.tried.append(fit)
+        if fit.objective < self.best.objective:
+            self.best, self.best_values = fit, values_of(self.model)
+        self._check(bound, fit)
         return fit
-    smooth = data.convex_part()
-    limits = box * np.isin(np.arange(box.size), fit.support)
-    boxed = cp.Problem(smooth.objective, [cp.abs(smooth.var_dict["coef"]) <= limits])
-    coef, intercept = run(boxed)
-    pen = data.pen[np.count_nonzero(data.penalty_factor[list(fit.support)])]
-    return Selected(fit.support, np.clip(coef, -limits, limits), intercept, boxed.value + pen)
+
+    def _check(self, bound: float, fit: Selected) -> None:
+        if fit.status == "iteration_limit" or bound > fit.objective:
+            raise FloatingPointError("A fit has not converged, or is below what should bound it.")

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
+from sparsecert_formulations.additions import Statement
+from sparsecert_formulations.losses import ROW_LOSSES
+from sparsecert_formulations.selected import Selected
 from sparsecert_formulations.subsets import Subsets
 
 MAX_COLUMNS, MAX_ENTRIES = 200, 200_000
@@ -16,7 +19,8 @@ def selection(
     """Minimize ``loss + pen[k] + ridge / 2 * ||b||²`` subject to ``-M_j z_j <= b_j <= M_j z_j``.
 
     ``z[j]`` says whether column j is in the model: add constraints on it, then call :func:`solve_selection`.
-    That derives ``M`` and fills ``cuts`` with tangents of the loss and the ridge, since HiGHS is linear.
+    That derives ``M``, bounds ``loss`` and ``half_square`` by tangents, since HiGHS is linear, and leaves its
+    answer in the variables, with the tangents at that answer in ``cuts``.
     ``options`` are the fields of :class:`Subsets`.
     """
     n, d = np.shape(X)
@@ -29,6 +33,8 @@ def selection(
     m.subsets = data = Subsets(X, y, pen, family, **options)
     rows, columns = np.flatnonzero(data.sample_weight).tolist(), range(d)
     sizes = [k for k in range(len(data.counted) + 1) if np.isfinite(data.pen[k])]
+    if not sizes:
+        raise ValueError("No subset is allowed: pen is infinite at every size.")
 
     m.z = pyo.Var(columns, domain=pyo.Binary, bounds=lambda m, j: (int(j in data.forced), 1))
     m.has_size = pyo.Var(sizes, domain=pyo.Binary)
@@ -53,4 +59,49 @@ def selection(
         + sum(data.pen[k] * m.has_size[k] for k in sizes)
         + sum(data.ridge * data.penalty_factor[j] ** 2 * m.half_square[j] for j in columns)
     )
+    m.statement = Statement(m)
     return m
+
+
+def load(m: pyo.ConcreteModel, fit: Selected, big_m: np.ndarray) -> None:
+    """Give the model its M, a fit as the values of its continuous variables, and the tangents at that fit."""
+    data = m.subsets
+    eta = data.offset + fit.intercept + data.X @ fit.coef
+    loss, slope, _ = ROW_LOSSES[data.family](data.y, eta)
+    m.M.store_values(dict(enumerate(big_m.tolist())))
+    m.intercept.value = fit.intercept
+    m.cuts.clear()
+    for i in m.loss:
+        m.eta[i].value, m.loss[i].value = eta[i], max(loss[i], 0.0)
+        m.cuts.add(m.loss[i] >= loss[i] + slope[i] * (m.eta[i] - eta[i]))
+    for j, b in enumerate(fit.coef):
+        m.coef[j].value, m.half_square[j].value = b, 0.0
+        if data.ridge:
+            m.half_square[j].value = b**2 / 2
+            m.cuts.add(m.half_square[j] >= b * m.coef[j] - b**2 / 2 * m.z[j])
+    m.statement.cuts = list(m.cuts.values())
+
+
+def subset_model(model: pyo.ConcreteModel, constraints: list[Any]) -> pyo.ConcreteModel:
+    """A new model that has only the constraints on subsets, on ``model``'s own variables."""
+    m = pyo.ConcreteModel()
+    m.allowed = pyo.ConstraintList()
+    for constraint in constraints:
+        m.allowed.add(constraint.expr)
+    for j in model.subsets.forced:  # A bound would not hold a variable that is fixed.
+        m.allowed.add(model.z[j] >= 1)
+    return m
+
+
+def chosen_columns(model: pyo.ConcreteModel) -> list[int]:
+    return [j for j, z in model.z.items() if z.value]
+
+
+def values_of(model: pyo.ConcreteModel) -> list[tuple[Any, float | None]]:
+    """Each variable with its value, the researcher's own too, for :func:`restore`."""
+    return [(variable, variable.value) for variable in model.component_data_objects(pyo.Var)]
+
+
+def restore(values: list[tuple[Any, float | None]]) -> None:
+    for variable, value in values:
+        variable.set_value(value, skip_validation=True)
