@@ -13,6 +13,7 @@ from scipy.stats import gmean
 
 import convex
 import interfaces
+import references
 import scale
 import selection
 
@@ -20,6 +21,7 @@ SECTIONS = {
     "convex": convex.run,
     "sizes": selection.sizes,
     "exact-peers": selection.exact_peers,
+    "references": references.real_problems,
     "heuristics": selection.heuristics,
     "start-up": interfaces.start_up,
     "interfaces": interfaces.interfaces,

@@ -15,7 +15,6 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from typing import NamedTuple
 from unittest.mock import patch
 
-import cvxpy as cp
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
@@ -169,18 +168,16 @@ def by_formulation(case):
     else:
         formulation, size = formulations.slope, case.lam / unit
         options["form"] = "network"
-    for step in 0.8, 0.6, 0.95:
-        try:
-            coef, intercept = formulations.solve_by_working_set(
-                formulation, case.X, case.y, size, case.family, settings={"max_step_fraction": step}, **options
-            )
-        except cp.SolverError:
-            continue
-        coef = np.where(case.signs * coef < 0, 0, coef)
-        if case.penalty == "ball":
-            coef[case.factor > 0] *= min(1, case.radius / max(np.abs(coef) @ case.factor, 1e-300))
-        return precise.objective(case, coef, float(intercept))
-    return np.inf
+    try:
+        coef, intercept = formulations.solve_by_working_set(
+            formulation, case.X, case.y, size, case.family, **options
+        )
+    except formulations.NoSolutionError:
+        return np.inf
+    coef = np.where(case.signs * coef < 0, 0, coef)
+    if case.penalty == "ball":
+        coef[case.factor > 0] *= min(1, case.radius / max(np.abs(coef) @ case.factor, 1e-300))
+    return precise.objective(case, coef, float(intercept))
 
 
 def judge_or_die(seed, kind):

@@ -21,10 +21,9 @@ def test_solver_proves_the_battery_and_agrees_with_the_reference(solver):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("solver", ["ecos", "scs"])
-def test_other_conic_solvers_within_their_reach(solver):
+def test_other_conic_solvers_answer_the_whole_battery(solver):
     pytest.importorskip(solver)
-    within_reach = {name: problem for name, problem in BATTERY.items() if "far above" not in name}
-    report = sc.crosscheck(solver, within_reach)
+    report = sc.crosscheck(solver, BATTERY)
     assert report.passed, report
 
 

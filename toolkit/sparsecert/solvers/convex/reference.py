@@ -9,17 +9,14 @@ import sparsecert_formulations as formulations
 from sparsecert.model.problem import Problem
 from sparsecert.model.working_copy import WorkingCopy
 from sparsecert.solvers.judge import Answer, Judge, Stop
+from sparsecert_formulations.attempts import ITERATION_LIMIT, Attempt, answers, attempts
 
 MAX_ENTRIES = 20_000_000
 MAX_ROWS = 100_000
-# Interior-point methods stall now and then, and another step length nearly always gets through.
-_RETRIES: dict[str, list[dict[str, Any]]] = {
-    "clarabel": [{"max_step_fraction": 0.6}, {"max_step_fraction": 0.95}, {"equilibrate_enable": False}]
-}
 
 
 def solve_reference(judge: Judge, solver: str, max_iter: int | None) -> Answer:
-    """The best feasible point that ``solver`` finds."""
+    """The best feasible point that ``solver`` finds or, if it finds none, that another does."""
     problem = judge.problem
     n, entries = problem.data.weight.size, problem.X.size
     if n > MAX_ROWS or entries > MAX_ENTRIES:
@@ -29,26 +26,24 @@ def solve_reference(judge: Judge, solver: str, max_iter: int | None) -> Answer:
         )
     if solver.upper() not in cp.installed_solvers():
         raise ValueError(f"The solver {solver!r} is not installed. Use 'clarabel', or install it.")
-    limit = {} if max_iter is None else {"max_iter" if solver == "clarabel" else "max_iters": max_iter}
+    limit = {} if max_iter is None else {ITERATION_LIMIT[solver]: max_iter}
+    ready_made = problem.penalty.formulation(1.0, 1.0)
+    listed = attempts(solver, limit, has_two_forms=ready_made is not None and "form" in ready_made.options)
+    last_tries = {attempt.solver: attempt for attempt in listed}
     found = []
-    for settings in [{}, *_RETRIES.get(solver, [])]:
-        try:
-            answer = _solve(problem, solver, settings | limit)
-        except cp.SolverError as error:
-            failure = error
-            continue
-        if max_iter is not None and answer.n_iter >= max_iter:
-            answer = answer._replace(stop=Stop.ITERATIONS)
+    for attempt, answer in answers(lambda attempt: _solve(problem, attempt), listed):
         certificate = judge.certify(answer)
+        if max_iter is not None and answer.n_iter >= max_iter:
+            return answer._replace(stop=Stop.ITERATIONS)
         if certificate.gap <= judge.tol:
             return answer
         found.append((certificate.objective, answer))
-    if not found:
-        raise RuntimeError(f"The reference solver {solver!r} found no point for {problem!r}.") from failure
-    return min(found, key=lambda attempt: attempt[0])[1]
+        if attempt is last_tries[attempt.solver]:
+            break
+    return min(found, key=lambda scored: scored[0])[1]
 
 
-def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> Answer:
+def _solve(problem: Problem, attempt: Attempt) -> Answer:
     """Solve in units where columns, response and objective are all of moderate size, as conic solvers need."""
     data, penalty, spread = problem.data, problem.penalty, problem.data.design.spread
     null_loss = data.null_loss or 1.0
@@ -79,15 +74,15 @@ def _solve(problem: Problem, solver: str, settings: dict[str, Any]) -> Answer:
 
     if ready_made is None:
         model = state(X, y, lambda b: _term(penalty, b, loss_unit), family, penalty_factor=factor, **options)
-        coef, level = formulations.run(model, solver, **settings)
+        coef, level = formulations.run(model, attempt)
     elif data.family.is_built_in:
         coef, level = formulations.solve_by_working_set(
             state, X, y, ready_made.size, family,
-            solver=solver, settings=settings, penalty_factor=factor / typical, **options,
+            solver=attempt, penalty_factor=factor / typical, **options,
         )  # fmt: skip
     else:
         model = state(X, y, ready_made.size, family, penalty_factor=factor / typical, **options)
-        coef, level = formulations.run(model, solver, **settings)
+        coef, level = formulations.run(model, attempt)
 
     coef = _feasible(problem, coef * unit * y_unit) / unit
     point = copy.user_point(copy.padded(coef, level * y_unit + data.null_level))

@@ -5,6 +5,9 @@ import numpy as np
 import sparsecert_formulations as formulations
 from sparsecert.model.points import Points
 from sparsecert.model.problem import Problem
+from sparsecert_formulations.enumeration import enumerate_quietly
+from sparsecert_formulations.outer_approximation import solve_quietly
+from sparsecert_formulations.subsets import Subsets
 
 
 def solve_reference(problem: Problem, solver: str, time_limit: float | None) -> tuple[np.ndarray, float]:
@@ -25,9 +28,9 @@ def solve_reference(problem: Problem, solver: str, time_limit: float | None) -> 
     seconds = np.inf if time_limit is None else time_limit
     if solver == "highs" and columns.size:
         model = formulations.selection(*statement, **options)
-        found = formulations.solve_selection(model, time_limit=seconds)
+        found = solve_quietly(model, time_limit=seconds)
     else:
-        found = formulations.enumerate_subsets(*statement, time_limit=seconds, **options)
+        found = enumerate_quietly(Subsets(*statement, **options), time_limit=seconds)
     coefs = found.coef[None]
     intercepts = data.intercepts(columns, coefs, np.array([found.intercept]))
     return Points(columns, coefs, intercepts).at(0, problem.n_columns)

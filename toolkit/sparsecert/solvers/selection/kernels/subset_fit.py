@@ -25,6 +25,7 @@ NEAR_INFIMUM = 0.1  # Of the decrement. Below it, a missing bound suggests separ
 MAX_SET_ASIDE = 6
 VANISHING_SHARE = 0.5  # A row whose pull a step cuts below this share is taken for separated.
 SURE_GAIN = 0.01  # Of the margin: a model must improve by this much to replace the best.
+HARMLESS = 1e-7  # A fit that stalls within this share of its loss is not worth reporting.
 NO_COLUMN = -1
 
 
@@ -160,9 +161,10 @@ def bracket(
         if is_fresh and (is_spent or length == 0):
             break
 
-    scratch.record[0]["n_stalled"] = m
-    for k in range(m):
-        scratch.stalled[k] = columns[k]
+    if not upper - lower <= HARMLESS * upper:
+        scratch.record[0]["n_stalled"] = m
+        for k in range(m):
+            scratch.stalled[k] = columns[k]
     return lower, upper
 
 
