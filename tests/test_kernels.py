@@ -253,7 +253,7 @@ def test_an_unknown_family_code_is_an_error(call, arguments, code):
 def test_no_two_names_share_a_scratch_row():
     next_row = 0
     for name, value in vars(scratch).items():
-        if isinstance(value, int) and name not in ("CHUNK_ROWS", "SPARE_SUMS"):
+        if isinstance(value, int):
             assert value == next_row, name
             next_row = 0 if name.startswith("N_") else value + 1
 

@@ -19,6 +19,7 @@ from sparsecert.model.points import Points
 from sparsecert.model.problem import Problem
 
 _NEGLIGIBLE = 1e-10  # Rounding below this share of the strongest pull is not worth a pass to allow for.
+_SAMPLED = 256  # The strongest of this many pulls stands in for it, erring low.
 
 
 class Bounds(NamedTuple):
@@ -59,8 +60,8 @@ class Certifier:
 
     def _allow_for_rounding(self, pull: np.ndarray, dual: np.ndarray) -> None:
         """Strengthen each pull by its rounding, which a column of huge entries makes larger than a penalty."""
-        lengths = np.sqrt(np.einsum("ki,ki,i->k", dual, dual, self._row_lengths))
-        if np.any(lengths * self._largest_rounding > _NEGLIGIBLE * pull.max(axis=1)):
+        lengths = np.sqrt(np.square(dual) @ self._row_lengths)
+        if (lengths * self._largest_rounding > _NEGLIGIBLE * pull[:, :_SAMPLED].max(axis=1)).any():
             direction = np.where(self.problem.signs == 0, pull, self.problem.signs)
             pull += np.copysign(lengths[:, None] * self._rounding, direction)
 

@@ -61,6 +61,7 @@ class Data:
             if self.fit_intercept:
                 self._response_shift = float(np.median(self.response))
                 self.response -= self._response_shift
+        self._has_offset = self.offset.any()
 
     def reweighted(self, factor: float) -> Self:
         """The same data with every weight multiplied by ``factor``."""
@@ -105,7 +106,8 @@ class Data:
         cancels = EPS * (np.abs(coefs) @ self.design.magnitude[columns]) > _PREDICTOR_ERROR * self.eta_scale
         if cancels.any():
             eta[cancels] = exact_product(self.design.take(columns), coefs[cancels].T, levels[cancels]).T
-        eta += self.offset
+        if self._has_offset:
+            eta += self.offset
         return eta
 
     def predictor(self, coef: np.ndarray, intercept: float) -> np.ndarray:

@@ -85,15 +85,18 @@ class Design:
 
 
 def weighted_gram(block: Matrix, weight: np.ndarray) -> np.ndarray:
-    """``block' diag(weight) block`` as a dense matrix."""
-    return dense((block.T * weight) @ block)
+    """``block' diag(weight) block`` as a dense matrix, for weights that are not negative."""
+    if sparse.issparse(block):
+        return dense((block.T * weight) @ block)
+    rooted = block * np.sqrt(weight)[:, None]
+    return rooted.T @ rooted  # NumPy sees the symmetry, and does half the work.
 
 
 def squares(block: Matrix, weight: np.ndarray) -> np.ndarray:
     """Each column's weighted sum of squares."""
     if sparse.issparse(block):
         return weight @ sparse.csc_array((block.data**2, block.indices, block.indptr), shape=block.shape)
-    if np.ptp(weight) == 0:
+    if (weight == weight[0]).all():
         return np.einsum("ij,ij->j", block, block) * weight[0]
     return np.einsum("i,ij,ij->j", weight, block, block)
 

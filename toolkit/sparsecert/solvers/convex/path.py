@@ -26,7 +26,7 @@ def newton_path(
 ) -> Iterator[Stretch]:
     """Solve at each of the positive ``strengths``, which run from the sparse end, starting at a point."""
     problem, max_iter = judge.problem, max_iter or MAX_ITER
-    working_set = _WorkingSet(judge, coef, intercept)
+    working_set = _WorkingSet(judge)
     n_iters = np.zeros(strengths.size, dtype=int)
     done = tightenings = 0
     while done < strengths.size:
@@ -56,18 +56,17 @@ def newton_path(
 class _WorkingSet:
     """Chooses the penalized columns to solve on, and keeps their copy for as long as they stay the same."""
 
-    def __init__(self, judge: Judge, coef: np.ndarray, intercept: float) -> None:
-        self._problem, data, scale = judge.problem, judge.problem.data, judge.certifier.scale
-        self._candidates = np.flatnonzero(scale)
-        slope = data.derivatives(data.predictor(coef, intercept))[0]
-        self._priority = np.abs(data.design.tdot(slope) * scale)
+    def __init__(self, judge: Judge) -> None:
+        self._problem, self._scale = judge.problem, judge.certifier.scale
+        self._candidates = np.flatnonzero(self._scale)
+        self._priority: np.ndarray | None = None
         self._chosen = self._candidates[:0]
         self._restricted: Restricted | None = None
         self.least_size = 0
 
     def next_stretch(self, strengths: np.ndarray, coef: np.ndarray, intercept: float) -> np.ndarray:
         """Choose the columns for going on from a point, and return the strengths to solve on them."""
-        chosen = self._choose(coef)
+        chosen = self._choose(coef, intercept)
         if self._restricted is None or not np.array_equal(chosen, self._chosen):
             self._restricted = None  # Frees the old copy before the new one is made.
             self._chosen, self._restricted = chosen, Restricted(self._problem, chosen, coef, intercept)
@@ -84,10 +83,12 @@ class _WorkingSet:
 
     def move_on(self, pulls: np.ndarray, stretch: np.ndarray) -> None:
         """After a proved stretch, rank the columns by how hard they are expected to pull over the next."""
+        self.least_size = 0
+        if self._has_every_column and self._candidates.size <= SPARE_COLUMNS:
+            return
         last = stretch.size - 1
         now, before = pulls[last] / stretch[last], pulls[last // 2] / stretch[last // 2]
         self._priority = np.maximum(np.abs(now), np.abs(now + LOOK_AHEAD * (now - before)))
-        self.least_size = 0
 
     def grow(self, pulls: np.ndarray, stretch: np.ndarray, failed: int) -> bool:
         """Make room for the columns that spoiled a point's bound. Returns whether there were any."""
@@ -103,12 +104,16 @@ class _WorkingSet:
     def _has_every_column(self) -> bool:
         return self._chosen.size == self._candidates.size
 
-    def _choose(self, coef: np.ndarray) -> np.ndarray:
+    def _choose(self, coef: np.ndarray, intercept: float) -> np.ndarray:
         """The non-zero columns, and those of highest priority."""
         candidates = self._candidates
         is_active = coef[candidates] != 0
         size = max(2 * int(np.count_nonzero(is_active)) + SPARE_COLUMNS, self.least_size)
         if size >= MOST_COLUMNS * candidates.size:
             return candidates
+        if self._priority is None:
+            data = self._problem.data
+            slope = data.derivatives(data.predictor(coef, intercept))[0]
+            self._priority = np.abs(data.design.tdot(slope) * self._scale)
         ranks = np.argpartition(np.where(is_active, np.inf, self._priority[candidates]), -size)
         return candidates[np.sort(ranks[-size:])]

@@ -11,6 +11,7 @@ from sparsecert.solvers.kernels.compilation import kernel
 from sparsecert.solvers.kernels.costs import SPARSE_ENTRY
 
 CHUNK_ROWS = 256  # Cross products take this many rows at a time, so that they stay in cache.
+CACHE_LINE = 8  # In doubles.
 VECTOR_ROWS = 32  # A chunk padded to a multiple of this leaves no slow remainder loop.
 SPARE_SUMS = 4  # Rows of ``sums`` past the last sum: three that a block overruns, and the curvature's root.
 
@@ -30,6 +31,19 @@ def as_columns(block: Any) -> Columns:
         return Columns(block.T, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64))
     rows = block.indices.astype(np.int32, copy=False).view(np.uint32)
     return Columns(np.empty((0, 0)), block.data, rows, block.indptr.astype(np.uint64))
+
+
+def new_sums(m: int) -> np.ndarray:
+    """Working memory for ``cross_products`` between up to m sums."""
+    # An odd number of cache lines in each row keeps the rows from competing for the same place in the cache.
+    return aligned_zeros(m + SPARE_SUMS, CHUNK_ROWS + CACHE_LINE)
+
+
+def aligned_zeros(n_rows: int, length: int) -> np.ndarray:
+    """A matrix that starts on a cache line. Vectors that straddle two take up to twice as long to load."""
+    memory = np.zeros(n_rows * length + CACHE_LINE)
+    first = -memory.ctypes.data // memory.itemsize % CACHE_LINE
+    return memory[first : first + n_rows * length].reshape(n_rows, length)
 
 
 @kernel
@@ -114,7 +128,7 @@ def cross_products(
 ) -> None:
     """The lower triangle of the Hessian between the signed sums of ``columns`` that stop at ``ends``.
 
-    ``sums`` is working memory of shape (at least ``ends.size + SPARE_SUMS``, ``CHUNK_ROWS``).
+    ``sums`` is working memory from ``new_sums``.
     """
     m, n = ends.size, curvature.size
     root = sums[-1]

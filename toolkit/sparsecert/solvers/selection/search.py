@@ -97,12 +97,12 @@ class _BranchingSearch:
         schedule.run(self._goes_on)
         # Branches compete by the points that the user would get, which rounding can spoil.
         point = _final_point(bench, schedule.model)
-        if (objective := self._problem.objective(*point)) < self._objective:
+        is_only_branch = branch == Branch() and self._split_on is None
+        objective = bench.objective(schedule.model) if is_only_branch else self._problem.objective(*point)
+        if objective < self._objective:
             self._objective, self._point = objective, point
         if self._split_on is None:
             self._closed_bound = min(self._closed_bound, max(branch.lower, schedule.lower_bound))
-            if objective - bench.objective(schedule.model) > bench.record["margin"]:
-                self._suspects = np.flatnonzero(point[0])
             return
         lower = max(branch.lower, _untangled_bound(bench, branch))
         self._open.append(Branch(branch.forced, (*branch.dropped, self._split_on), lower))

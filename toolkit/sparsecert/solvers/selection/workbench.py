@@ -24,7 +24,6 @@ WEAK_RIDGE = 1e6  # One that lets a column move the predictor by this many times
 MAX_ROTATED_ROW = 1e6  # Of the typical entries. Rotating a larger row would spread its rounding to all.
 UNNOTICED = 1e-10  # The kernels may take columns that are this near to dependent for exactly so.
 FIT_ACCURACY = 1e-9
-TIED = 1e-8  # Losses this close, relatively, count as equal.
 TOKEN_COEF = 1e-100
 
 
@@ -61,6 +60,7 @@ class Workbench:
         reachable = penalty.pen[self._n_counted :][: self.candidates.size + 1]
         self.pen = reachable[: MAX_MODEL_COLUMNS + 1].copy()
         self.beyond = reachable[MAX_MODEL_COLUMNS + 1 :].min(initial=np.inf)  # Of the sizes not searched.
+        self._largest_pen = float(np.abs(self.pen[np.isfinite(self.pen)]).max(initial=0.0))
 
         self._is_loose = self._find_loose()
         self._copy = self._make_copy()
@@ -84,8 +84,11 @@ class Workbench:
 
     def best_extension(self, model: Model, extra: np.ndarray) -> Model:
         """The best model among ``model`` plus one of ``extra``; the first of those that tie."""
-        losses = self._bracket(model.chosen, extra, model, FIT_ACCURACY)[1][:, 1]
-        return self.fit((*model.chosen, int(extra[np.argmax(losses <= losses.min() * (1 + TIED))])), model)
+        bounds = self._bracket(model.chosen, extra, model, FIT_ACCURACY)[1]
+        best = int(self.record["best_extension"])
+        return Model(
+            (*model.chosen, int(extra[best])), self.scratch.best_coef[: self.width].copy(), *bounds[best]
+        )
 
     def candidates_in(self, coef: np.ndarray) -> list[int]:
         """The candidates that are non-zero in the user's ``coef``."""
@@ -163,7 +166,7 @@ class Workbench:
         y, weight, offset = data.response, data.weight, data.offset
         n_free = self._copy.n_ones + self.problem.free.size
         is_tall = not data.design.is_sparse and self.width < min(MAX_DROP_COLUMNS, y.size / 2)
-        may_rotate = data.family.is_least_squares and is_tall
+        may_rotate = data.family.is_least_squares and is_tall and self.candidates.size > 0
 
         has_loose_candidates = self._is_loose[self.problem.free.size :].any()
         measured = block if has_loose_candidates or may_rotate else block[:, :n_free]
@@ -211,8 +214,7 @@ class Workbench:
         fit.columns[:-1] = columns
         coef = np.zeros(self.width) if start is None else start.coef
         loss = self.sample.null_loss if start is None else start.loss
-        largest_pen = np.abs(self.pen[np.isfinite(self.pen)]).max(initial=0.0)
-        slack = accuracy * max(min(loss, largest_pen or loss), self.problem.data.gap_floor)
+        slack = accuracy * max(min(loss, self._largest_pen or loss), self.problem.data.gap_floor)
         with announce_compilation(fit_extensions):
             fit_extensions(self.sample, fit, self.scratch, columns.size, extra, coef, slack, bounds)
         return fit, bounds

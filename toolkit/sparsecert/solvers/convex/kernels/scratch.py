@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.solvers.kernels.columns import CHUNK_ROWS, SPARE_SUMS
+from sparsecert.solvers.kernels.columns import new_sums
 
 
 class Scratch(NamedTuple):
@@ -75,7 +75,7 @@ def new_scratch(n: int, w: int, most_sums: int) -> Scratch:
         by_column=np.empty((N_BY_COLUMN, w)),
         indices=np.empty((N_INDICES, w), np.uint64),
         counts=np.empty((N_COUNTS, w), np.int64),
-        sums=np.zeros((most_sums + SPARE_SUMS, CHUNK_ROWS)),
+        sums=new_sums(most_sums),
     )
     scratch.by_column[ONES] = 1.0
     scratch.indices[EVERY_COLUMN] = np.arange(w)

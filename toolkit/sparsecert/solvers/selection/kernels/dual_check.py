@@ -36,6 +36,7 @@ def dual_bound(
     bound = dual_loss(data.family, data.y, data.weight, data.offset, dual)
     work = correlate(data.X, columns, dual, pull)
     scratch.record[0]["work"] += NS_PER_PRODUCT * work + NS_DUAL_PER_ROW * dual.size
+    negligible = NEGLIGIBLE * data.null_loss
     total_size = 0.0
     for i in range(dual.size):
         total_size += abs(dual[i])
@@ -47,9 +48,12 @@ def dual_bound(
         best = coef[j] + scratch.step[j]
         leftover = abs(pull[j] - ridge * best)
         bound -= ridge * best**2 / 2 + leftover * abs(best)
+        if ridge > 0 and leftover**2 <= 2 * ridge * negligible:
+            bound -= negligible
+            continue
         # A ridge can pay for the rest too. Under a very weak one that price is high, and rounding is excused.
         price = leftover**2 / (2 * ridge) if ridge > 0 else np.inf
-        may_excuse = ridge == 0 or (fit.swept[k] and price > NEGLIGIBLE * data.null_loss)
+        may_excuse = ridge == 0 or fit.swept[k]
         if not (may_excuse and _is_rounding(data, scratch, columns[k : k + 1], leftover, total_size)):
             bound -= price
             if not bound > -np.inf:
@@ -100,12 +104,12 @@ def _unswept_are_dependent(data: Sample, fit: Fit, scratch: Scratch, m: int) -> 
 @inlined
 def _mix_unswept(data: Sample, fit: Fit, m: int, recipe: np.ndarray) -> bool:
     """Write that mix as coefficients, by the tableau. Returns whether there is anything to mix."""
-    for k in range(m):
-        recipe[fit.columns[k]] = 0.0
     found = False
     for k in range(m):
         j = fit.columns[k]
         if not fit.swept[k] and (data.ridge == 0 or j < data.n_free):
+            for a in range(0 if found else m):
+                recipe[fit.columns[a]] = 0.0
             found = True
             share = (1 + k * GOLDEN - np.floor(k * GOLDEN)) / data.magnitude[j]
             recipe[j] = share

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.solvers.kernels.columns import CHUNK_ROWS, SPARE_SUMS, Columns
+from sparsecert.solvers.kernels.columns import Columns, aligned_zeros, new_sums
 
 AT_ROOT, DONE = -2, -1  # The depth of a tree that is to start, and of one that has ended.
 
@@ -72,6 +72,7 @@ class Scratch(NamedTuple):
     pull: np.ndarray  # By column: of the residual, and after ``dual_bound`` of the dual point.
     step: np.ndarray  # By column: the Newton step.
     trial: np.ndarray  # By column: coefficients under test. Only their maker reads them.
+    best_coef: np.ndarray  # By column: of the best extension of a model.
     ones: np.ndarray  # By column.
     by_position: np.ndarray  # A right-hand side, or the pivot row of an elimination.
     ends: np.ndarray  # 1, 2, 3, ...: for cross products, each column is a sum of its own.
@@ -85,6 +86,7 @@ RECORD = np.dtype(
     [
         ("objective", np.float64),  # Of the best model found.
         ("n_best", np.int64),  # The length of ``Scratch.best``.
+        ("best_extension", np.int64),  # Which of the columns tried gave ``Scratch.best_coef``.
         ("n_stalled", np.int64),  # The length of ``Scratch.stalled``.
         ("margin", np.float64),  # Models that would improve the objective by less are not sought.
         ("unresolved", np.float64),  # The lowest bound of a model that was fitted, and not ruled out.
@@ -99,14 +101,18 @@ def new_scratch(n: int, width: int, capacity: int) -> Scratch:
     """Memory for ``n`` rows, ``width`` columns and models on up to ``capacity`` of them."""
     record = np.zeros(1, RECORD)
     record["objective"] = record["unresolved"] = np.inf
-    by_row = {name: np.zeros(n) for name in ("eta", "residual", "curvature", "move", "dual", "combination")}
-    by_column = {name: np.ones(width + 1) for name in ("products", "pull", "step", "trial", "ones")}
+    by_row = {
+        name: aligned_zeros(1, n)[0] for name in ("eta", "residual", "curvature", "move", "dual", "combination")
+    }
+    by_column = {
+        name: np.ones(width + 1) for name in ("products", "pull", "step", "trial", "best_coef", "ones")
+    }
     return Scratch(
         **by_row,
         **by_column,
         by_position=np.empty(capacity),
         ends=np.arange(1, capacity + 1),
-        sums=np.zeros((capacity + SPARE_SUMS, CHUNK_ROWS)),
+        sums=new_sums(capacity),
         best=np.zeros(capacity, np.uint64),
         stalled=np.zeros(capacity, np.uint64),
         record=record,

@@ -26,6 +26,7 @@ MAX_SET_ASIDE = 6
 VANISHING_SHARE = 0.5  # A row whose pull a step cuts below this share is taken for separated.
 SURE_GAIN = 0.01  # Of the margin: a model must improve by this much to replace the best.
 HARMLESS = 1e-7  # A fit that stalls within this share of its loss is not worth reporting.
+TIED = 1e-8  # Losses this close, relatively, count as equal.
 NO_COLUMN = -1
 
 
@@ -206,7 +207,8 @@ def fit_extensions(
 ) -> None:
     """Bracket the first m columns of ``fit`` plus each of ``extra``, or alone for NO_COLUMN.
 
-    Each starts from ``start``, and stops once it is proved no better than an earlier one.
+    Each starts from ``start``, and stops once it is proved no better than an earlier one. The best is left in
+    ``scratch``: the first of those that tie.
     """
     best = np.inf
     for k in range(extra.size):
@@ -216,5 +218,11 @@ def fit_extensions(
             fit.coef[j] = start[j]
         lower, upper = bracket(data, fit, scratch, size, np.bool_(False), 0.0, best, slack, np.bool_(True))
         out[k, 0], out[k, 1] = lower, upper
-        best = min(best, upper)
+        if k == 0 or upper < best * (1 - TIED):
+            best = upper
+            scratch.record[0]["best_extension"] = k
+            for j in range(scratch.best_coef.size):
+                scratch.best_coef[j] = 0.0
+            for j in fit.columns[:size]:
+                scratch.best_coef[j] = fit.coef[j]
         scratch.record[0]["n_nodes"] += 1

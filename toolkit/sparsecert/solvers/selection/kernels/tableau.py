@@ -10,6 +10,7 @@ from sparsecert.solvers.selection.kernels.state import Fit, Sample, Scratch
 # A column is swept if this share of its regression's squared terms is left. Then the inverse has a few
 # digits, which the dual check relies on.
 INDEPENDENT = 1e-13
+PLAINLY_INDEPENDENT = 0.05  # With this share of its own square left, those terms are not worth adding up.
 VANISHED = 1e-200  # A column that only rows without curvature touch.
 
 
@@ -58,7 +59,7 @@ def sweep_independent(fit: Fit, scratch: Scratch, m: int) -> None:
         if fit.swept[k]:
             continue
         pivot, terms = T[k, k], fit.diagonal[k]
-        for a in range(m):
+        for a in range(m if pivot < PLAINLY_INDEPENDENT * terms else 0):
             terms += fit.swept[a] * T[k, a] ** 2 * fit.diagonal[a]
         if pivot > INDEPENDENT * terms + VANISHED:
             eliminate(T, m, k, row)
