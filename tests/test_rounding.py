@@ -143,6 +143,14 @@ def test_a_penalty_below_the_rounding_of_the_pull_proves_nothing_false():
         assert sc.certify(problem, [stray, 0], duration.mean()).lower_bound <= problem.objective([-1, 1])
 
 
+@pytest.mark.parametrize("penalty", [sc.L1(3.0), sc.SortedL1(np.linspace(5, 2, 4)), sc.L1Ball(1.0)], ids=repr)
+def test_a_column_on_which_the_penalty_is_below_rounding_is_as_good_as_unpenalized(penalty):
+    X, y = simulate(80, 4)
+    solution = sc.solve(sc.Problem(X * [1e13, 1, 1, 1], y, penalty=penalty))
+    expected = sc.solve(sc.Problem(X, y, penalty=penalty, penalty_factor=[0, 1, 1, 1]), "clarabel").objective
+    assert_allclose([solution.objective, solution.lower_bound], expected, rtol=1e-6)
+
+
 @stores
 def test_columns_too_small_to_square_are_refused(store):
     X, y = simulate()

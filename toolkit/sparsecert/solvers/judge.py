@@ -91,7 +91,9 @@ class Judge:
         objectives = data.loss(eta) + penalties
         objectives[np.isnan(objectives)] = np.inf
         if lower is None:
-            lower, pulls = self.certifier.bounds(points, eta, strengths)
+            lower, pulls, swamped = self.certifier.bounds(points, eta, strengths)
+            if swamped.size and np.any(data.gap(objectives, lower) > self.tol):
+                lower = np.fmax(lower, self.certifier.bounds_without(swamped, points, eta, strengths))
         lower = np.where(np.isnan(lower), -np.inf, lower)
         is_false = lower > objectives + BOUND_ROUNDING * np.maximum(np.abs(objectives), data.gap_floor)
         if is_false.any():
