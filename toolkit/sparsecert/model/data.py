@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array
 
 from sparsecert.model import checks
+from sparsecert.model.columns import unframed
 from sparsecert.model.compensated import EPS, exact_product
 from sparsecert.model.design import Design, Matrix
 from sparsecert.model.families import Family, as_family
@@ -40,7 +40,7 @@ class Data:
         names: Any = None,
     ) -> None:
         self.X = as_matrix(X)
-        self._names = getattr(X, "columns", names)
+        self.names = getattr(X, "columns", names)
         n = self.X.shape[0]
         self.y = checks.vector(y, "y", n)
         self.family = as_family(family)
@@ -77,7 +77,7 @@ class Data:
 
     def describe(self, columns: Iterable[int]) -> str:
         """Some columns in words, by their names if X has any."""
-        names = [str(j) if self._names is None else repr(self._names[j]) for j in sorted(map(int, columns))]
+        names = [str(j) if self.names is None else repr(self.names[j]) for j in sorted(map(int, columns))]
         if len(names) > _NAMES_SHOWN:
             names[_NAMES_SHOWN:] = [f"{len(names) - _NAMES_SHOWN} more"]
         return f"column {names[0]}" if len(names) == 1 else f"columns {', '.join(names[:-1])} and {names[-1]}"
@@ -198,13 +198,6 @@ def row_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
     if not weight.any():
         raise ValueError("Every sample_weight is zero; at least one must be positive.")
     return weight
-
-
-def unframed(X: Any) -> Any:
-    """The array in a DataFrame of plain numbers. scikit-learn would check its columns one by one."""
-    if isinstance(X, pd.DataFrame) and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(X.dtypes)):
-        return X.to_numpy()
-    return X
 
 
 def as_matrix(X: Any) -> Matrix:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsecert.model import checks
+from sparsecert.model.columns import by_column
 from sparsecert.model.data import Data
 from sparsecert.model.families import Family
 from sparsecert.model.penalties import L1
@@ -29,6 +30,7 @@ class Problem:
     penalty_factor : (d,) or None. A column whose factor is zero is unpenalized.
     signs : (d,) or None; +1 or -1 restricts a coefficient's sign, and 0 leaves it free.
 
+    Those two may also be a dict or Series by column name. A column that is not named keeps its default.
     Each is also an attribute, with None filled in. Treat them as read-only: ``X`` is not copied.
     """
 
@@ -78,7 +80,8 @@ class Problem:
         self.penalty: Any = L1(0.0) if penalty is None else penalty
         if not isinstance(self.penalty, AnyPenalty):
             raise ValueError(f"penalty must be a Penalty such as SortedL1(lam), not {penalty!r}.")
-        self.penalty_factor = column_factors(factor, d)
+        self.penalty_factor = column_factors(factor, data)
+        signs = by_column(signs, "signs", data.names, d, default=0.0)
         self.signs = np.zeros(d) if signs is None else checks.vector(signs, "signs", d)
         if np.any(self.signs != np.sign(self.signs)):
             raise ValueError("signs must be +1, -1 or 0 for each column.")
@@ -133,8 +136,10 @@ class Problem:
         return f"Problem({n} × {d}, family={self.family.name!r}, penalty={self.penalty!r})"
 
 
-def column_factors(penalty_factor: ArrayLike | None, d: int) -> np.ndarray:
-    """Validated penalty factors for ``d`` columns."""
+def column_factors(penalty_factor: Any, data: Data) -> np.ndarray:
+    """A validated penalty factor for each column."""
+    d = data.design.shape[1]
     if penalty_factor is None:
         return np.ones(d)
-    return checks.vector(penalty_factor, "penalty_factor", d, minimum=0)
+    given = by_column(penalty_factor, "penalty_factor", data.names, d, default=1.0)
+    return checks.vector(given, "penalty_factor", d, minimum=0)
