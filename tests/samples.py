@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
+
+import sparsecert as sc
 
 FAMILIES = ["binomial", "gaussian", "poisson"]
 FOLDER = Path(os.environ.get("SPARSECERT_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -39,3 +42,18 @@ def real(name):
         return load_breast_cancer(return_X_y=True)
     arrays = np.load(real_file(f"{name}.npz"))
     return arrays["X"].astype(float), arrays["y"]
+
+
+class Huber(sc.Family):
+    def loss(self, y, eta):
+        size = np.abs(y - eta)
+        return np.where(size < 1, size**2 / 2, size - 0.5)
+
+    def derivatives(self, y, eta):
+        return np.clip(eta - y, -1, 1), (np.abs(eta - y) < 1).astype(float)
+
+    def conjugate(self, y, dual):
+        return np.where(np.abs(dual) <= 1, dual * y + dual**2 / 2, np.inf)
+
+    def expression(self, y, eta):
+        return cp.huber(y - eta) / 2

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import sparsecert as sc
-from samples import simulate
+from samples import Huber, simulate
 
 PROBLEMS = sc.battery("slope", options=[])
 
@@ -108,21 +108,6 @@ class ElasticNet(sc.Penalty):
 
     def expression(self, coef):
         return self.lam * (cp.norm1(coef) + cp.sum_squares(coef) / 2)
-
-
-class Huber(sc.Family):
-    def loss(self, y, eta):
-        size = np.abs(y - eta)
-        return np.where(size < 1, size**2 / 2, size - 0.5)
-
-    def derivatives(self, y, eta):
-        return np.clip(eta - y, -1, 1), (np.abs(eta - y) < 1).astype(float)
-
-    def conjugate(self, y, dual):
-        return np.where(np.abs(dual) <= 1, dual * y + dual**2 / 2, np.inf)
-
-    def expression(self, y, eta):
-        return cp.huber(y - eta) / 2
 
 
 @pytest.mark.parametrize("penalty", [Euclidean, ElasticNet])

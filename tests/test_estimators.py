@@ -103,9 +103,9 @@ def test_an_offset_is_needed_again_to_predict():
     ("name", "expected"),
     [("colon", 0.452), ("leukemia", 0.226), ("prostate", 0.256), ("gravier", 0.494), ("wdbc", 0.103)],
 )
-def test_default_held_out_log_loss(name, expected):
+def test_the_noise_rules_held_out_log_loss(name, expected):
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
-    loss = -cross_val_score(sc.SlopeClassifier(), *real(name), cv=folds, scoring="neg_log_loss").mean()
+    loss = -cross_val_score(sc.SlopeClassifier("noise"), *real(name), cv=folds, scoring="neg_log_loss").mean()
     assert loss < expected + 0.04
 
 
@@ -134,7 +134,7 @@ def test_relaxed_slope_refits_one_magnitude_for_each_cluster():
 def test_relax_stays_finite_on_separable_data(model):
     X = simulate(40, 100)[0]
     y = X[:, 0] > 0
-    penalized, relaxed = model().fit(X, y), model(relax=1.0).fit(X, y)
+    penalized, relaxed = model("noise").fit(X, y), model("noise", relax=1.0).fit(X, y)
     assert np.abs(relaxed.coef_).max() < 100
     assert log_loss(y, relaxed.predict_proba(X)) < log_loss(y, penalized.predict_proba(X))
 

@@ -35,8 +35,9 @@ ALPHAS = [0.02, 0.3, 0.005, 0.08]
 def test_scores_equal_a_plain_loop(model, family, grid, scoring, name, weighted):
     X, y = simulate(120, 10, family)
     X, weight = X * np.arange(1, 11), np.random.default_rng(0).integers(0, 4, 120) if weighted else np.ones(120)
-    search = sc.PathCV(model, grid, 3, scoring).fit(X, y, weight if weighted else None)
-    for k, (train, test) in enumerate((StratifiedKFold if family == "binomial" else KFold)(3).split(X, y)):
+    splitter = (StratifiedKFold if family == "binomial" else KFold)(3)
+    search = sc.PathCV(model, grid, splitter, scoring).fit(X, y, weight if weighted else None)
+    for k, (train, test) in enumerate(splitter.split(X, y)):
         fits = [
             clone(model).set_params(**p).fit(X[train], y[train], weight[train])
             for p in search.cv_results_["params"]

@@ -8,7 +8,6 @@ import pandas as pd
 
 from sparsecert.cli.reading import Table, read_table
 from sparsecert.cli.writing import check_outputs, picture_writer, print_table, table_writer, write_all
-from sparsecert.estimators.folds import make_folds
 from sparsecert.estimators.path_cv import PathCV
 from sparsecert.model.families import FAMILIES, Family
 from sparsecert.tables.comparison import compare, make_estimator
@@ -37,8 +36,6 @@ def fit_command(options: Namespace) -> None:
 
     transformer = preparation.transformer().fit(preparation.X[is_known])
     X, names = transformer.transform(preparation.X), transformer.get_feature_names_out()
-    if options.tune:
-        estimator.set_params(cv=make_folds(5, X[is_known], y, family.is_for_labels, shuffle_seed=0))
     model = estimator.fit(X[is_known], y)
     summary = model.summary()
     summary["feature"] = names[summary.index]

@@ -2,19 +2,23 @@
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sparsecert.estimators.rows import Given, Rows
+from sparsecert.estimators.targets import as_target, two_classes
+from sparsecert.estimators.training import Training
+from sparsecert.estimators.weights import WEIGHTINGS, class_importance, read_weights
 from sparsecert.model import checks
-from sparsecert.model.data import Data, as_matrix, row_weights, unframed
+from sparsecert.model.columns import default_names, unframed
+from sparsecert.model.data import as_matrix
 from sparsecert.model.families import FAMILIES, Family, as_family
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
@@ -38,9 +42,9 @@ class CertifiedModel(BaseEstimator, ABC):
     path_parameter: ClassVar[str]
     larger_is_sparser: ClassVar[bool] = True
     has_open_grid: ClassVar[bool] = True  # Whether it makes sense to go on past the default grid's end.
-    # Scorers know nothing of offsets, so a model that is being scored is told its predictor on their X.
-    _known_predictor: tuple[Any, Any] = (object(), None)
     fit_intercept: bool
+    weighting: str
+    _default_offset: Any  # What a prediction without an offset takes. None if it needs one.
     coef_: np.ndarray
     intercept_: Any
 
@@ -48,8 +52,8 @@ class CertifiedModel(BaseEstimator, ABC):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Self:
         """Fit and certify the model. If there is an ``offset``, predictions need one too."""
-        fitted = self._blank()  # A fit that fails or is interrupted leaves this model as it was.
-        fitted._fit_prepared(fitted._prepare(X, y, sample_weight, offset))
+        # A twin is fitted, so that a fit that fails or is interrupted leaves this model as it was.
+        fitted = self.prepare(X, y, sample_weight, offset).fit()
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(fitted.__dict__)
         return self
@@ -58,8 +62,7 @@ class CertifiedModel(BaseEstimator, ABC):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Problem:
         """The ``Problem`` that ``fit`` solves on these data, in the user's units and on the sum scale."""
-        model = self._blank()
-        return model._problem(model._prepare(X, y, sample_weight, offset))
+        return self.prepare(X, y, sample_weight, offset).problem()
 
     def path(
         self,
@@ -73,11 +76,26 @@ class CertifiedModel(BaseEstimator, ABC):
 
         A given grid is fitted whole, and keeps its order. The estimator itself is not changed.
         """
-        model = self._blank()
-        data = model._prepare(X, y, sample_weight, offset)
-        path = model._named_path(data, None if alphas is None else checks.vector(alphas, "The grid", minimum=0))
+        training = self.prepare(X, y, sample_weight, offset)
+        path = training.path(None if alphas is None else checks.vector(alphas, "The grid", minimum=0))
         warn_unless_optimal(path.unproved(), len(path))
         return path
+
+    def prepare(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Training:
+        # The one interface through which PathCV and compare work.
+        model = type(self)(**{name: getattr(self, name) for name in _parameter_names(type(self))})
+        if type(X) is not np.ndarray or y is None:  # An array has no names to record.
+            validate_data(model, _header(X), y, skip_check_array=True)
+        matrix, y, names = as_matrix(X), as_target(y), getattr(X, "columns", None)
+        n, model.n_features_in_ = matrix.shape
+        if y.size != n:
+            raise ValueError(f"X has {n} rows, but y has length {y.size}.")
+        offset = None if offset is None else checks.vector(offset, "offset", n)
+        weights = read_weights(sample_weight, n, model._weighting())
+        given = Given(matrix if names is None else X, y, names)
+        return Training(model, model._encode(Rows(matrix, y, offset, weights, np.arange(n), given)))
 
     def summary(self) -> pd.DataFrame:
         """The selected features, most important first: name, coefficient and cluster, indexed by column."""
@@ -99,69 +117,55 @@ class CertifiedModel(BaseEstimator, ABC):
         return np.abs(self.coef_.ravel()) * self._column_sd
 
     @abstractmethod
-    def _problem(self, data: Data) -> Problem:
+    def _problem(self, training: Training) -> Problem:
         """State the problem, and record the value of each "auto" parameter."""
 
     @abstractmethod
-    def _solve(self, data: Data, start: Solution | None) -> Solution:
+    def _solve(self, training: Training, start: Solution | None) -> Solution:
         """Solve the problem, and report on the estimator's own scale."""
 
     @abstractmethod
-    def _default_grid(self, data: Data) -> np.ndarray:
+    def _default_grid(self, training: Training) -> np.ndarray:
         """Values of the path's parameter, from the sparse end."""
 
     @abstractmethod
-    def _path(self, data: Data, grid: np.ndarray | None) -> Path:
-        """Solve along ``grid``, or the default one."""
+    def _path(self, training: Training, grid: np.ndarray) -> Path: ...
 
     @abstractmethod
-    def _response(self, y: np.ndarray) -> np.ndarray:
-        """``y`` as the family takes it."""
+    def _encode(self, rows: Rows) -> Rows:
+        """The rows with their response as the family takes it. It records what predictions need of ``y``."""
 
     @abstractmethod
     def _family(self) -> Family: ...
 
-    def _fit_prepared(self, data: Data, start: Solution | None = None) -> Self:
-        solution = self._solve(data, start)
-        self._set_coefficients(solution.coef, solution.intercept)
+    def _weighting(self) -> str:
+        return self.weighting
+
+    def _fit(self, training: Training, start: Solution | None) -> Self:
+        solution = self._solve(training, start)
+        self._adopt(training, solution.coef, solution.intercept)
         self.objective_, self.lower_bound_ = float(solution.objective), float(solution.lower_bound)
         self.gap_, self.status_ = float(solution.gap), solution.status
         self.n_iter_ = max(int(solution.n_iter), 1)
-        warn_unless_optimal([solution], stacklevel=4)
+        warn_unless_optimal([solution], stacklevel=5)
         return self
+
+    def _adopt(self, training: Training, coef: np.ndarray, intercept: float) -> Self:
+        """Become able to predict with this point."""
+        self._set_coefficients(coef, intercept)
+        self._column_sd = training.data.design.sd
+        self._default_offset = 0.0 if training.rows.offset is None else None
+        return self
+
+    def _twin(self) -> Self:
+        """A copy that can be fitted without changing this one."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        return twin
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    def _blank(self) -> Self:
-        """An unfitted twin. Unlike a clone, it shares the parameters' very objects."""
-        return type(self)(**self.get_params(deep=False))
-
-    def _named_path(self, data: Data, grid: np.ndarray | None) -> Path:
-        path, names = self._path(data, grid), getattr(self, "feature_names_in_", None)
-        return replace(path, parameter=self.path_parameter, feature_names=names, column_sd=data.design.sd)
-
-    def _takes_bare_array(self) -> bool:
-        """Whether no parameter refers to columns by name."""
-        return getattr(self, "include", None) is None
-
-    def _learn_target(self, y: np.ndarray) -> None:  # noqa: B027
-        """Record what predictions need to know about ``y``."""
-
-    def _prepare(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, offset: ArrayLike | None) -> Data:
-        y = validate_data(self, _header(X), y, skip_check_array=True)[1]
-        X, y, names = as_matrix(X), as_target(y), getattr(self, "feature_names_in_", None)
-        if y.size != X.shape[0]:
-            raise ValueError(f"X has {X.shape[0]} rows, but y has length {y.size}.")
-        self._learn_target(y)
-        weight = row_weights(sample_weight, y.size)
-        # Weights that sum to 1 must not make the sample look like a single row.
-        weight = weight * max(np.count_nonzero(weight) / weight.sum(), 1.0)
-        data = Data(X, self._response(y), self._family(), self.fit_intercept, weight, offset, names)
-        self.n_features_in_ = data.X.shape[1]
-        self._column_sd, self._needs_offset = data.design.sd, offset is not None
-        return data
 
     def _set_coefficients(self, coef: np.ndarray, intercept: float) -> None:
         self.coef_, self.intercept_ = coef, float(intercept)
@@ -175,22 +179,20 @@ class CertifiedModel(BaseEstimator, ABC):
 
     def _linear_predictor(self, X: Any, offset: ArrayLike | None) -> np.ndarray:
         check_is_fitted(self)
-        if X is self._known_predictor[0]:
-            return self._known_predictor[1]
         X = self._checked(X)
-        if offset is None and self._needs_offset:
+        offset = self._default_offset if offset is None else checks.vector(offset, "offset", X.shape[0])
+        if offset is None:
             raise ValueError("This model was fitted with an offset, so predictions need offset= too.")
         coef = self.coef_.ravel()
         chosen = (
             np.flatnonzero(coef) if isinstance(X, np.ndarray) and self.support_.mean() < 0.1 else slice(None)
         )
-        eta = X[:, chosen] @ coef[chosen] + self.intercept_
-        return eta if offset is None else eta + checks.vector(offset, "offset", eta.size)
+        return X[:, chosen] @ coef[chosen] + self.intercept_ + offset
 
     def _feature_names(self) -> np.ndarray:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_
-        return np.strings.add("x", np.arange(self.n_features_in_).astype(str))
+        return (
+            self.feature_names_in_ if hasattr(self, "feature_names_in_") else default_names(self.n_features_in_)
+        )
 
     def _clusters(self) -> np.ndarray:
         """For each column, its cluster's rank from 1, or 0 if it is not selected."""
@@ -206,6 +208,9 @@ class CertifiedModel(BaseEstimator, ABC):
 
 class BinaryClassifier(ClassifierMixin, CertifiedModel):
     """A classifier of two labels by the sign of the linear predictor. A tie goes to the first label."""
+
+    class_weight: Any
+    _first_code: ClassVar[float] = 0.0  # The response of the first class. That of the second is 1.
 
     def decision_function(self, X: Any, offset: ArrayLike | None = None) -> np.ndarray:
         """The linear predictor, which is positive for ``classes_[1]``."""
@@ -224,8 +229,12 @@ class BinaryClassifier(ClassifierMixin, CertifiedModel):
 
         return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
-    def _learn_target(self, y: np.ndarray) -> None:
+    def _encode(self, rows: Rows) -> Rows:
+        y, weights = rows.given.y, rows.weights
         self.classes_ = two_classes(y)
+        if self.class_weight is not None:
+            weights = weights.times(class_importance(self.class_weight, self.classes_, y, weights))
+        return rows._replace(response=np.where(y == self.classes_[1], 1.0, self._first_code), weights=weights)
 
     def _set_coefficients(self, coef: np.ndarray, intercept: float) -> None:
         self.coef_, self.intercept_ = coef[None, :], np.array([intercept], dtype=float)
@@ -246,9 +255,6 @@ class LogisticClassifier(BinaryClassifier):
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> np.ndarray:
         """The logarithm of ``predict_proba``."""
         return -np.logaddexp(0.0, self.decision_function(X, offset)[:, None] * [1.0, -1.0])
-
-    def _response(self, y: np.ndarray) -> np.ndarray:
-        return (y == self.classes_[1]).astype(float)
 
     def _family(self) -> Family:
         return FAMILIES["binomial"]
@@ -272,8 +278,13 @@ class Regressor(RegressorMixin, CertifiedModel):
 
         return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
-    def _response(self, y: np.ndarray) -> np.ndarray:
-        return checks.vector(y, "y")
+    def _encode(self, rows: Rows) -> Rows:
+        rows = rows._replace(response=checks.vector(rows.given.y, "y"))
+        return rows.as_trials() if self._family().is_for_labels else rows
+
+    def _weighting(self) -> str:
+        is_trials = self._family().is_for_labels and self.weighting in WEIGHTINGS
+        return "counts" if is_trials else self.weighting
 
     def _family(self) -> Family:
         return as_family(self.family)
@@ -285,42 +296,13 @@ class Regressor(RegressorMixin, CertifiedModel):
         return tags
 
 
+@cache
+def _parameter_names(cls: Any) -> list[str]:
+    return cls._get_param_names()  # Reading a signature takes a tenth of a small fit.
+
+
 def _header(X: Any) -> Any:
     """What scikit-learn needs to check feature names. It walks them, which is slow in pandas' string type."""
     if not isinstance(X, pd.DataFrame):
         return X
     return pd.DataFrame(np.empty((1, X.shape[1])), columns=X.columns.astype(object))
-
-
-def as_target(y: Any) -> np.ndarray:
-    """``y`` as a vector without missing values."""
-    # scikit-learn would turn pandas' nullable integers and booleans into floats.
-    y = y.to_numpy() if isinstance(y, pd.Series) else y
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
-        y = column_or_1d(y, warn=True)
-    if y.dtype == object:
-        if pd.isna(y).any():
-            raise ValueError("y contains missing values (NaN or None).")
-        return pd.Series(y, dtype=object).infer_objects().to_numpy()
-    assert_all_finite(y, input_name="y")
-    return y
-
-
-def two_classes(y: np.ndarray) -> np.ndarray:
-    """The two labels in ``y``, sorted."""
-    try:
-        classes = np.unique(y)
-    except TypeError as error:
-        raise ValueError("The labels in y mix types, such as text and numbers. Use one type.") from error
-    if classes.size > 2 and type_of_target(classes, "y", raise_unknown=True) == "continuous":
-        raise ValueError("Unknown label type: y is continuous. Use a regressor, or give two classes.")
-    if classes.size > 2:
-        raise ValueError(
-            f"Only binary classification is supported. y has {classes.size} classes; "
-            "wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
-        )
-    if classes.size < 2:
-        raise ValueError(
-            f"y holds {'only one class' if classes.size else 'no samples'}; two classes are needed."
-        )
-    return classes

@@ -1,30 +1,30 @@
 """Tuning an estimator by cross-validation along its path."""
 
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from operator import call
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
-from sklearn.metrics import check_scoring
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from sparsecert.estimators.base import CertifiedModel, as_target
+from sparsecert.estimators.base import CertifiedModel
 from sparsecert.estimators.folds import Fold, make_folds
-from sparsecert.estimators.scoring import score_path
+from sparsecert.estimators.scoring import apply_scorer
+from sparsecert.estimators.training import Training
 from sparsecert.model import checks
-from sparsecert.model.data import row_weights
 from sparsecert.model.solution import Path, Solution
-from sparsecert.parallel import run_tasks
+from sparsecert.parallel import run_tasks, shared_warning_filters
 from sparsecert.solvers.api import warn_unless_optimal
 
-MAX_EXTENSIONS = 2
+MAX_EXTENSIONS, EXTENSION_POINTS = 4, 32
+TIED = 1e-12  # Scores this close, relatively, differ by rounding, which the order of the rows would change.
 _FROM_BEST_ESTIMATOR = (
     "classes_", "coef_", "intercept_", "support_", "feature_importances_", "n_features_in_",
     "feature_names_in_", "objective_", "lower_bound_", "gap_", "status_", "alpha_", "radius_", "c_",
@@ -44,8 +44,9 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
     estimator : any sparsecert estimator. Standardizing and each "auto" rule happen inside each fold.
     grid : the values to try, or None for the estimator's own. The default grid of a convex estimator is
         extended if its last point scores best.
-    cv : a number of folds, a scikit-learn splitter, or pairs of training and test rows. A number is
-        stratified for a classifier, and keeps ``groups`` whole.
+    cv : a number of folds, a scikit-learn splitter, or pairs of training and test rows. A number gives
+        folds that are stratified by the response, ignore the order of the rows, and keep ``groups`` or else
+        copies of a row together.
     scoring : a scikit-learn scorer or its name. None is minus the held-out deviance: "neg_log_loss",
         "neg_mean_squared_error" (on ±1 labels for the single-index model) or "neg_mean_poisson_deviance".
     rule : "min" for the best score, or "1se" for the sparsest point within a standard error of it.
@@ -53,7 +54,8 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
 
     Attributes
     ----------
-    best_estimator_, best_params_, best_index_, best_score_, cv_results_, n_splits_ : as in ``GridSearchCV``.
+    best_estimator_, best_params_, best_index_, best_score_, cv_results_, n_splits_ : as in ``GridSearchCV``,
+        except that each fold counts in a mean by the weight of its test rows.
     indices_ : the grid index that each rule chooses.
     path_ : the path on all the rows.
 
@@ -82,32 +84,17 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
     ) -> Self:
         """Score the grid on each fold, and refit the chosen point. Weights and offsets split with the rows."""
         self._check_parameters()
-        whole = self.estimator._blank()
-        data = whole._prepare(X, y, sample_weight, offset)
-        X, labels = X if isinstance(X, pd.DataFrame) else data.X, as_target(y)
-        weight = None if sample_weight is None else row_weights(sample_weight, labels.size)
-        offset = None if offset is None else data.given_offset
-        folds = make_folds(self.cv, X, labels, is_classifier(self), groups)
-        # Only a scorer of the user's own can need the frame, and slicing one is slow.
-        rows = X if callable(self.scoring) or not whole._takes_bare_array() else data.X, labels, weight, offset
-
-        grid = whole._default_grid(data) if self.grid is None else checks.vector(self.grid, "grid", minimum=0)
-        path, scores, unproved = self._score(whole, data, rows, folds, grid)
-        for _ in range(MAX_EXTENSIONS if self.grid is None and whole.has_open_grid else 0):
-            if self._choose(path.grid, scores)["min"] < len(path) - 1:
-                break
-            further = path.grid[-1] * (grid[-1] / grid[-2]) ** np.arange(1, grid.size // 3)
-            more = self._score(whole, data, rows, folds, further)
-            path, scores, unproved = path.join(more[0]), np.hstack([scores, more[1]]), unproved + more[2]
-        warn_unless_optimal(unproved, scores.size + len(path))
-
-        name, indices = whole.path_parameter, self._choose(path.grid, scores)
-        best = indices[self.rule]
-        best_params = {name: float(path.grid[best])}
-        self.best_estimator_ = whole.set_params(**best_params)._fit_prepared(data, path[best])
+        with shared_warning_filters():
+            training = self.estimator.prepare(X, y, sample_weight, offset)
+            folds = make_folds(training, self.cv, groups)
+            path, scores = self._search(training, folds)
+            name, indices = self.estimator.path_parameter, self._choose(path.grid, scores)
+            best = indices[self.rule]
+            best_params = {name: float(path.grid[best])}
+            self.best_estimator_ = training.fit(path[best], **best_params)
         self.best_params_, self.indices_, self.best_index_ = best_params, indices, best
         self.path_, self.n_splits_, self.cv_results_ = path, len(folds), _results(name, path, scores)
-        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self.best_score_ = float(self.cv_results_["mean_test_score"][best])
         return self
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> np.ndarray:
@@ -136,10 +123,8 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
         model = self._best()
         if self.scoring is None:
             return model.score(X, y, sample_weight, offset)
-        model = copy(model)
-        model._known_predictor = X, model._linear_predictor(X, offset)
-        weight = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return check_scoring(model, self.scoring)(model, X, y, **weight)
+        offset = None if offset is None else checks.vector(offset, "offset", np.shape(X)[0])
+        return apply_scorer(self.scoring, model, X, y, sample_weight, offset)
 
     def summary(self) -> pd.DataFrame:
         """The best estimator's selected features."""
@@ -160,25 +145,41 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(f"scoring must be one scorer or its name, not {self.scoring!r}.")
 
+    def _search(self, training: Training, folds: list[Fold]) -> tuple[Path, "_Scores"]:
+        """The path on all the rows and its scores, on a grid that goes on while its last point is the best."""
+        grid = training.grid() if self.grid is None else checks.vector(self.grid, "grid", minimum=0)
+        weights = np.array([training.rows.weights.take(*fold.test).unscaled.sum() for fold in folds])
+        path, by_fold, unproved = self._score(training, folds, grid)
+        is_open = self.grid is None and self.estimator.has_open_grid and grid.size > 1
+        for _ in range(MAX_EXTENSIONS if is_open else 0):
+            if self._choose(path.grid, _Scores(by_fold, weights))["min"] < len(path) - 1:
+                break
+            further = path.grid[-1] * (grid[-1] / grid[-2]) ** np.arange(1, EXTENSION_POINTS + 1)
+            more_path, more_scores, more_unproved = self._score(training, folds, further)
+            path, by_fold = path.join(more_path), np.hstack([by_fold, more_scores])
+            unproved += more_unproved
+        warn_unless_optimal(unproved, by_fold.size + len(path), stacklevel=4)
+        return path, _Scores(by_fold, weights)
+
     def _score(
-        self, whole: CertifiedModel, data: Any, rows: tuple, folds: list[Fold], grid: np.ndarray
+        self, training: Training, folds: list[Fold], grid: np.ndarray
     ) -> tuple[Path, np.ndarray, list[Solution]]:
         """The path on all the rows, the scores by fold and point, and the fits that were not proved."""
-        tasks: list[tuple] = [(whole._named_path, data, grid)]
-        tasks += [(_score_fold, self.estimator, self.scoring, rows, fold, grid) for fold in folds]
+        tasks: list[tuple] = [(training.path, grid)]
+        tasks += [(_score_fold, training, fold, grid, self.scoring) for fold in folds]
         path, *scored = run_tasks(call, tasks, self.n_jobs, "Cross-validating")
         unproved = path.unproved() + [solution for _, solutions in scored for solution in solutions]
         return path, np.array([scores for scores, _ in scored]), unproved
 
-    def _choose(self, grid: np.ndarray, scores: np.ndarray) -> dict[str, int]:
+    def _choose(self, grid: np.ndarray, scores: "_Scores") -> dict[str, int]:
         """The sparsest point that each rule allows."""
-        scores = _scored_folds(scores)
-        mean = np.where(np.isfinite(scores).all(axis=0), scores.mean(axis=0), -np.inf)
+        mean, sd, n_folds = scores.moments()
+        mean = np.where(np.isfinite(mean), mean, -np.inf)
         if np.isinf(mean).all():
             raise ValueError("No point of the grid has a finite score on every fold. Check scoring and cv.")
         sparsity = grid if self.estimator.larger_is_sparser else -grid
-        best = int(np.argmax(np.where(mean == mean.max(), sparsity, -np.inf)))
-        error = scores[:, best].std(ddof=1) / np.sqrt(len(scores)) if len(scores) > 1 else 0.0
+        best = int(np.argmax(np.where(mean >= mean.max() - TIED * abs(mean.max()), sparsity, -np.inf)))
+        error = sd[best] / np.sqrt(max(n_folds - 1, 1))
         return {"min": best, "1se": int(np.argmax(np.where(mean >= mean[best] - error, sparsity, -np.inf)))}
 
     def __getattr__(self, name: str) -> Any:
@@ -190,33 +191,38 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
         return deepcopy(get_tags(self.estimator))
 
 
+class _Scores(NamedTuple):
+    by_fold: np.ndarray  # By fold and point.
+    weights: np.ndarray  # Of each fold's test rows.
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """Each point's weighted mean and standard deviation over the folds, and how many folds count.
+
+        One on which the score is never defined does not, such as AUC with one class.
+        """
+        counts = ~np.isnan(self.by_fold).all(axis=1)
+        scores, shares = self.by_fold[counts], self.weights[counts] / (self.weights[counts].sum() or 1.0)
+        with np.errstate(invalid="ignore"):
+            mean = shares @ scores if counts.any() else self.by_fold[0]
+            return mean, np.sqrt(shares @ (scores - mean) ** 2), len(scores)
+
+
 def _score_fold(
-    estimator: CertifiedModel, scoring: Any, rows: tuple, fold: Fold, grid: np.ndarray
+    training: Training, fold: Fold, grid: np.ndarray, scoring: Any
 ) -> tuple[np.ndarray, list[Solution]]:
-    """A fold's scores and its unproved fits, which are returned because a worker's warnings get lost."""
-    train, test = (_take_rows(rows, side) for side in fold)
-    model = estimator._blank()
-    path = model._path(model._prepare(*train), grid)
-    return score_path(model, path, scoring, *test), [replace(fit, coef=np.empty(0)) for fit in path.unproved()]
+    """A fold's scores and its unproved fits, which get one warning together."""
+    part = training.take(fold.train)
+    path = part.path(grid)
+    unproved = [replace(fit, coef=np.empty(0)) for fit in path.unproved()]
+    return part.score(path, training.rows.take(fold.test), scoring), unproved
 
 
-def _take_rows(parts: tuple, rows: np.ndarray) -> list:
-    return [None if part is None else _safe_indexing(part, rows) for part in parts]
-
-
-def _scored_folds(scores: np.ndarray) -> np.ndarray:
-    """Leave out folds on which the score is never defined, such as AUC with one class."""
-    is_scored = ~np.isnan(scores).all(axis=1)
-    return scores[is_scored] if is_scored.any() else scores
-
-
-def _results(name: str, path: Path, scores: np.ndarray) -> dict[str, Any]:
-    with np.errstate(invalid="ignore"):
-        mean, sd = _scored_folds(scores).mean(axis=0), _scored_folds(scores).std(axis=0)
+def _results(name: str, path: Path, scores: _Scores) -> dict[str, Any]:
+    mean, sd, _ = scores.moments()
     return {
         "params": [{name: value} for value in path.grid.tolist()],
         f"param_{name}": path.grid,
-        **{f"split{k}_test_score": row for k, row in enumerate(scores)},
+        **{f"split{k}_test_score": row for k, row in enumerate(scores.by_fold)},
         "mean_test_score": mean,
         "std_test_score": sd,
         "rank_test_score": rankdata(np.where(np.isnan(mean), np.inf, -mean), "min").astype(np.int32),

@@ -1,26 +1,22 @@
 """Exact complexity-penalized selection, and its greedy version."""
 
 from collections.abc import Callable
-from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecert.estimators import noise
 from sparsecert.estimators.base import CertifiedModel, LogisticClassifier, Regressor
-from sparsecert.estimators.clusters import cluster_ranks
+from sparsecert.estimators.full_model import FullModel, auto_sigma
+from sparsecert.estimators.training import Training
 from sparsecert.model import checks
+from sparsecert.model.columns import positions
 from sparsecert.model.complexity import Complexity, size_penalties
-from sparsecert.model.data import Data
 from sparsecert.model.dependence import rank
 from sparsecert.model.families import Family
-from sparsecert.model.penalties import SortedL1
 from sparsecert.model.problem import Problem
-from sparsecert.model.separation import separates
-from sparsecert.model.sequences import lam_sequence
 from sparsecert.model.solution import Path, Solution
 from sparsecert.solvers.api import Solver, attempt, attempt_path
-from sparsecert.solvers.selection.search import maximum_likelihood
 
 
 class SubsetModel(CertifiedModel):
@@ -40,18 +36,18 @@ class SubsetModel(CertifiedModel):
     max_iter: int | None
     progress: bool
 
-    def _dispersion(self, data: Data, full_fit: Callable[[], np.ndarray | None]) -> float:
+    def _dispersion(self, training: Training, full: FullModel) -> float:
         """What the loss and the ridge are divided by."""
         return 1.0
 
-    def _problem(self, data: Data, c: float | None = None) -> Problem:
+    def _problem(self, training: Training, c: float | None = None) -> Problem:
         if self.method not in ("exact", "forward"):
             raise ValueError(f"method must be 'exact' or 'forward', not {self.method!r}.")
         if self.method == "forward" and self.solver != "auto":
             raise ValueError(
                 f"method='forward' is a solver itself, so solver must be 'auto', not {self.solver!r}."
             )
-        n, d = data.weight.sum(), data.X.shape[1]
+        data, n, d = training.data, training.n, self.n_features_in_
         default_c = 2.0 if self.method == "exact" and n >= d else 1.25
         self.c_ = default_c if checks.is_auto(self.c) else checks.number(self.c, "c")
         pen = size_penalties(
@@ -60,37 +56,34 @@ class SubsetModel(CertifiedModel):
         )  # fmt: skip
         if self.max_size is not None:
             pen[checks.count(self.max_size, "max_size") + 1 :] = np.inf
-        include = self._included_columns(d)
+        include = self._included_columns(training)
 
         if not data.family.is_built_in:
             raise ValueError(f"Selection supports the built-in families only, not {data.family!r}.")
-        full_fit = cache(lambda: maximum_likelihood(data) if d < n - 1 else None)
+        full = FullModel(data)
         if checks.is_auto(self.ridge):
-            self.ridge_ = 0.0 if d < n - 1 and _has_mle(data, full_fit) else 1.0
+            self.ridge_ = 0.0 if full.exists else 1.0
         else:
             self.ridge_ = checks.number(self.ridge, "ridge")
-        dispersion = self._dispersion(data, full_fit)
+        dispersion = self._dispersion(training, full)
         penalty = Complexity(pen, self.ridge_ / dispersion, include)
         return Problem.on(data if dispersion == 1 else data.reweighted(1 / dispersion), penalty, data.design.sd)
 
-    def _included_columns(self, d: int) -> np.ndarray:
+    def _included_columns(self, training: Training) -> np.ndarray:
         """``include`` as indices, from indices, names or a mask."""
         include = np.atleast_1d([] if self.include is None else self.include)
         if include.dtype == bool:
-            return np.flatnonzero(checks.vector(include, "include", d))
+            return np.flatnonzero(checks.vector(include, "include", self.n_features_in_))
         if include.dtype.kind not in "OUT":
             return include
-        names = list(self._feature_names())
-        if unknown := [name for name in include.tolist() if name not in names]:
-            raise ValueError(f"include names the column {unknown[0]!r}, which X does not have.")
-        return np.array([names.index(name) for name in include], dtype=int)
+        return positions(dict.fromkeys(include.tolist()), "include", training.data.names, self.n_features_in_)
 
     def _solver(self) -> Solver:
         return "forward" if self.method == "forward" else self.solver
 
-    def _solve(self, data: Data, start: Solution | None) -> Solution:
+    def _solve(self, training: Training, start: Solution | None) -> Solution:
         return attempt(
-            self._problem(data),
+            self._problem(training),
             self._solver(),
             max_iter=self.max_iter,
             start=start,
@@ -98,15 +91,18 @@ class SubsetModel(CertifiedModel):
             progress=self.progress,
         )
 
-    def _default_grid(self, data: Data) -> np.ndarray:
+    def _default_grid(self, training: Training) -> np.ndarray:
         return np.linspace(3, 1, 9)
 
-    def _path(self, data: Data, grid: np.ndarray | None) -> Path:
+    def _path(self, training: Training, grid: np.ndarray) -> Path:
         if self.criterion not in ("minimax", "fixed_design"):
             raise ValueError(f"A path runs along c, which the criterion {self.criterion!r} does not have.")
-        grid = self._default_grid(data) if grid is None else grid
         return attempt_path(
-            self._problem(data, c=1.0), grid, self._solver(), max_iter=self.max_iter, time_limit=self.time_limit
+            self._problem(training, c=1.0),
+            grid,
+            self._solver(),
+            max_iter=self.max_iter,
+            time_limit=self.time_limit,
         )
 
 
@@ -140,6 +136,7 @@ class SubsetClassifier(LogisticClassifier, SubsetModel):
         Whether to fit an intercept. It is not counted in k.
     progress : bool
         Whether to show a progress bar.
+    class_weight, weighting : as in :class:`SlopeClassifier`
     """
 
     def __init__(
@@ -156,16 +153,19 @@ class SubsetClassifier(LogisticClassifier, SubsetModel):
         max_iter: int | None = None,
         fit_intercept: bool = True,
         progress: bool = False,
+        class_weight: Any = None,
+        weighting: str = "auto",
     ) -> None:
         self._keep(locals())
 
 
 class SubsetRegressor(Regressor, SubsetModel):
-    """Exact selection for a "gaussian" or "poisson" response. The rest is as in :class:`SubsetClassifier`.
+    """Exact selection for a "gaussian", "poisson" or "binomial" response, the last as proportions and trials.
 
     The loss and the ridge are divided by ``sigma²``, which is fixed before the search and reported as
     ``sigma_``. For a Gaussian response, "auto" is the residual standard deviation: of the full model if n is
-    well above d, and else of a Slope fit. For counts it is 1, unless they are clearly overdispersed.
+    well above d, and else of a cross-validated fit. For counts and proportions it is 1, unless they are clearly
+    overdispersed. The rest is as in :class:`SubsetClassifier`.
     """
 
     def __init__(
@@ -184,43 +184,14 @@ class SubsetRegressor(Regressor, SubsetModel):
         max_iter: int | None = None,
         fit_intercept: bool = True,
         progress: bool = False,
+        weighting: str = "auto",
     ) -> None:
         self._keep(locals())
 
-    def _dispersion(self, data: Data, full_fit: Callable[[], np.ndarray | None]) -> float:
+    def _dispersion(self, training: Training, full: FullModel) -> float:
         self.sigma_ = (
-            _auto_sigma(data, full_fit) if checks.is_auto(self.sigma) else checks.number(self.sigma, "sigma")
+            auto_sigma(training, full) if checks.is_auto(self.sigma) else checks.number(self.sigma, "sigma")
         )
         if self.sigma_ == 0:
             raise ValueError("sigma must be positive.")
         return self.sigma_**2
-
-
-def _has_mle(data: Data, full_fit: Callable[[], np.ndarray | None]) -> bool:
-    """Whether the full model's MLE is known to exist. One too large to fit is not."""
-    if not data.family.escape(data.response).any():
-        return True
-    return full_fit() is not None and not separates(data, np.arange(data.X.shape[1]), eta=full_fit())
-
-
-def _auto_sigma(data: Data, full_fit: Callable[[], np.ndarray | None]) -> float:
-    n, d = data.weight.sum(), data.X.shape[1]
-    eta = full_fit() if n >= 1.5 * d + 5 else None
-    if eta is not None:
-        freedom = n - rank(data) - data.fit_intercept
-    else:
-        slope = Problem.on(data, SortedL1(lam_sequence("minimax", d)), data.design.sd)
-        slope = slope.with_penalty(slope.penalty.scaled(noise.universal_lam(slope, weight=1.0)))
-        level, fit = noise.noise_level(slope)
-        if data.family.is_least_squares:
-            return level
-        eta = data.predictor(fit.coef, fit.intercept)
-        freedom = max(n - cluster_ranks(slope, fit.coef).max() - data.fit_intercept, 1)
-
-    residual, variance = data.family.derivatives(data.response, eta)
-    pearson = data.weight @ (residual**2 / np.maximum(variance, 1e-300))
-    dispersion = data.family.dispersion(pearson, freedom)
-    if data.family.is_least_squares:
-        null_variance = noise.residual_squares(data, data.null_predictor) / n
-        dispersion = max(dispersion, data.family.noise_floor**2 * null_variance)
-    return float(np.sqrt(dispersion)) or 1.0

@@ -66,6 +66,17 @@ class Design:
         """Inner products of the columns with ``rows``, of shape (..., n)."""
         return rows @ self._matrix
 
+    def squared_distances(self) -> np.ndarray:
+        """Each row's squared distance from ``centre``, with every column at unit spread."""
+        scale = np.divide(1, self.spread**2, out=np.zeros(self.shape[1]), where=self.spread > 0)
+        X = self._matrix
+        own = X**2 @ scale if self.is_sparse else np.einsum("ij,ij,j->i", X, X, scale)
+        return own - 2 * (X @ (self.centre * scale)) + self.centre**2 @ scale
+
+    def take_rows(self, rows: np.ndarray) -> Matrix:
+        """A copy of ``rows``."""
+        return self._matrix[rows]
+
     def take(self, columns: np.ndarray, ones: bool = False) -> Matrix:
         """A copy of ``columns``, after a column of ones if asked: column-major, or CSC."""
         n = self.shape[0]

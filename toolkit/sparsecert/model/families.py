@@ -8,7 +8,9 @@ from scipy.special import chdtrc
 
 from sparsecert.model.inheritance import disinherit
 
-OVERDISPERSION_LEVEL = 1e-3  # Counts keep Poisson's own variance unless a test at this level rejects it.
+OVERDISPERSION_LEVEL = (
+    1e-3  # Counts and proportions keep their own variance unless a test at this level rejects it.
+)
 _TINY = np.finfo(float).tiny
 _NEAR, _FAR = 20.0, 300.0  # Predictors at which an exponential tail is still positive, and still finite.
 _LOG_LOSS_CAP = -np.log(np.finfo(float).eps)  # scikit-learn clips probabilities.
@@ -146,6 +148,9 @@ class Binomial(Family):
     def escape(self, y: np.ndarray) -> np.ndarray:
         return 2 * y - 1
 
+    def dispersion(self, pearson: float, freedom: float) -> float:
+        return _tested_dispersion(pearson, freedom)
+
     def row_scores(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         return -np.minimum(self.loss(y, eta), _LOG_LOSS_CAP)
 
@@ -225,8 +230,12 @@ class Poisson(Family):
         return np.where(y == 0, -1.0, 0.0)
 
     def dispersion(self, pearson: float, freedom: float) -> float:
-        is_overdispersed = chdtrc(freedom, pearson) < OVERDISPERSION_LEVEL
-        return pearson / freedom if is_overdispersed else 1.0
+        return _tested_dispersion(pearson, freedom)
+
+
+def _tested_dispersion(pearson: float, freedom: float) -> float:
+    is_overdispersed = chdtrc(freedom, pearson) < OVERDISPERSION_LEVEL
+    return pearson / freedom if is_overdispersed else 1.0
 
 
 FAMILIES: dict[str, Family] = {family.name: family for family in (Binomial(), Gaussian(), Poisson())}

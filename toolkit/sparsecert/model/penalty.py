@@ -61,6 +61,10 @@ class AnyPenalty(ABC):
         """Whether the penalty keeps a non-zero coefficient from growing without end."""
         return True
 
+    def ties(self, magnitudes: np.ndarray) -> np.ndarray:
+        """For falling ``magnitudes``, whether the penalty binds each to the next in one cluster."""
+        return np.zeros(magnitudes[1:].shape, dtype=bool)
+
     def _at(self, strength: float) -> Self:
         return self if strength == 1 else self.scaled(strength)  # A single fit needs no ``scaled``.
 
@@ -111,10 +115,6 @@ class Penalty(AnyPenalty):
             shrink = 1 / np.maximum(penalty.dual_norm(pull), 1.0)
             rows.append((shrink, penalty.conjugate(shrink * pull), penalty.conjugate(np.zeros_like(pull))))
         return DualCost(*np.array(rows, float).T)
-
-    def ties(self, magnitudes: np.ndarray) -> np.ndarray:
-        """For falling ``magnitudes``, whether the penalty binds each to the next in one cluster."""
-        return np.zeros(magnitudes[1:].shape, dtype=bool)
 
     def formulation(self, coef_unit: float, loss_unit: float) -> Formulation | None:
         """The ready-made model of ``value(coef_unit * b) / loss_unit``. Without one, ``expression`` serves."""

@@ -94,15 +94,16 @@ def attempt_path(
     tol: float = 1e-6,
     max_iter: int | None = None,
     time_limit: float | None = None,
+    start: Solution | None = None,
 ) -> Path:
-    """``solve_path`` without the warning."""
+    """``solve_path`` without the warning, and from a ``start`` near its sparse end."""
     limits = _checked_limits(problem, solver, tol, Limits(max_iter, time_limit))
     given = checks.vector(strengths, "The grid", minimum=0)
     order = np.argsort(-given if problem.penalty.larger_is_sparser else given, kind="stable")
     grid = given[order]
-    path = methods_for(problem).solve_together(Judge(problem, tol), solver, grid, limits)
+    path = methods_for(problem).solve_together(Judge(problem, tol), solver, grid, limits, start)
     if path is None:
-        path, solution = Path.empty(grid, problem.n_columns), None
+        path, solution = Path.empty(grid, problem.n_columns), start
         for k, strength in enumerate(grid):
             scaled = problem.with_penalty(problem.penalty.scaled(strength))
             path[k] = solution = attempt(scaled, solver, tol, max_iter, solution, time_limit)

@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,17 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from sparsecert.estimators.base import as_target, two_classes
 from sparsecert.estimators.folds import Fold, make_folds
 from sparsecert.estimators.path_cv import PathCV
 from sparsecert.estimators.penalized import LassoClassifier, LassoRegressor, SlopeClassifier, SlopeRegressor
 from sparsecert.estimators.single_index import SingleIndexClassifier
 from sparsecert.estimators.subset import SubsetClassifier, SubsetRegressor
+from sparsecert.estimators.targets import as_target, two_classes
 from sparsecert.model import checks
 from sparsecert.model.families import Family, as_family
 from sparsecert.model.solution import HeuristicWarning
-from sparsecert.parallel import run_tasks
+from sparsecert.parallel import run_tasks, shared_warning_filters
+from sparsecert.solvers.api import attempt
 from sparsecert.tables.preparation import Preparation
 
 METHODS = ("slope", "lasso", "forward", "exact", "single-index")
@@ -77,9 +77,13 @@ def compare(
     check_consistent_length(X, y)
     preparation = Preparation(X)
     notes: list[str] = []
-    folds = make_folds(cv, preparation.X, y, is_classification, groups, random_state)
     with _expected_warnings_ignored():
-        parts = [_prepare(preparation, y, fold, is_classification, groups, random_state) for fold in folds]
+        # Folds are dealt by the numbers that the whole table gives, which no model gets to see.
+        whole = make_estimator("lasso", family).prepare(
+            preparation.transformer().fit_transform(preparation.X), y
+        )
+        folds = make_folds(whole, cv, groups, random_state)
+        parts = [_prepare(preparation, y, fold, groups) for fold in folds]
         if estimators is None:
             estimators, notes = _tuned_methods(family, *parts[0][0])
         empty = DummyClassifier() if is_classification else DummyRegressor()
@@ -94,30 +98,19 @@ def compare(
 
 @contextmanager
 def _expected_warnings_ignored() -> Iterator[None]:
-    with warnings.catch_warnings():
+    with shared_warning_filters():
         warnings.simplefilter("ignore", HeuristicWarning)
         warnings.filterwarnings("ignore", "Found unknown categories")
         yield
 
 
-def _prepare(
-    preparation: Preparation, y: np.ndarray, fold: Fold, is_classification: bool, groups: Any, seed: int
-) -> tuple:
-    """A fold's training and test data as numbers, and a maker of folds within the training rows."""
-    train, test = fold
+def _prepare(preparation: Preparation, y: np.ndarray, fold: Fold, groups: Any) -> tuple:
+    """A fold's training and test data as numbers, and the training rows' groups."""
+    train, test = fold.train.rows, fold.test.rows
     transformer = preparation.transformer()
     X_train = transformer.fit_transform(_safe_indexing(preparation.X, train))
     X_test = transformer.transform(_safe_indexing(preparation.X, test))
-    inner = partial(
-        make_folds,
-        5,
-        X_train,
-        y[train],
-        is_classification,
-        None if groups is None else np.asarray(groups)[train],
-        seed,
-    )
-    return (X_train, y[train]), (X_test, y[test]), inner
+    return (X_train, y[train]), (X_test, y[test]), None if groups is None else np.asarray(groups)[train]
 
 
 def _tuned_methods(family: Family, X: Any, y: np.ndarray) -> tuple[dict[str, Any], list[str]]:
@@ -130,9 +123,8 @@ def _tuned_methods(family: Family, X: Any, y: np.ndarray) -> tuple[dict[str, Any
     node_work = X.shape[0] * (2 * min(X.shape[1], 100) + X.shape[1] / 20) + 2e4
 
     def is_proved(work: float, c: Any) -> bool:
-        model = make_estimator("exact", family).set_params(c=c, max_iter=int(work / node_work) + 1)
-        with warnings.catch_warnings(action="ignore"):
-            return model.fit(X, y).status_ == "optimal"
+        model = make_estimator("exact", family).set_params(c=c)
+        return attempt(model.problem(X, y), max_iter=int(work / node_work) + 1).status == "optimal"
 
     if is_proved(TUNED_SEARCH_WORK, 1.0):
         return methods, []
@@ -142,12 +134,10 @@ def _tuned_methods(family: Family, X: Any, y: np.ndarray) -> tuple[dict[str, Any
     return methods, ["Exact selection is left out: it could not be proved in a few seconds."]
 
 
-def _evaluate(estimator: Any, family: Family, train: tuple, test: tuple, inner_folds: Any) -> dict[str, Any]:
+def _evaluate(estimator: Any, family: Family, train: tuple, test: tuple, groups: Any) -> dict[str, Any]:
     model, (X, y) = clone(estimator), test
-    if isinstance(model, PathCV) and model.cv == 5:
-        model.set_params(cv=inner_folds())  # Shuffled, and with groups kept whole.
     started = time.perf_counter()
-    model.fit(*train)
+    model.fit(*train, **({"groups": groups} if isinstance(model, PathCV) else {}))
     result: dict[str, Any] = {"seconds": time.perf_counter() - started}
     is_empty = isinstance(model, DummyClassifier | DummyRegressor)
     result["size"] = 0 if is_empty else np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan

@@ -12,6 +12,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
+from sparsecert.model.columns import as_pandas
+
 MAX_LEVELS = 100  # Of one text column. Its rarer values share one indicator.
 MAX_INDICATORS = 50_000
 MISSING_LEVEL = "(missing)"
@@ -92,7 +94,7 @@ class Preparation:
         if sparse.issparse(X):
             self.X = sparse.csr_array(X)
             return
-        table = tidy(pd.DataFrame(X))
+        table = tidy(as_pandas(X))
         is_text = (table.dtypes != np.float64).to_numpy()
         self.notes = dict.fromkeys(table.columns, "") | _describe_numbers(table.loc[:, ~is_text])
         self.notes |= {name: _describe_text(table[name]) for name in table.columns[is_text]}
@@ -110,8 +112,14 @@ class Preparation:
 
     def transformer(self) -> Any:
         """Medians for missing numbers, and an indicator for each value of a text column."""
+        # scikit-learn's pandas output, which a user may have switched on, cannot hold sparse indicators.
+        return self._transformer().set_output(transform="default")
+
+    def _transformer(self) -> Any:
         if sparse.issparse(self.X):
-            return SimpleImputer(strategy="median") if np.isnan(self.X.data).any() else FunctionTransformer()
+            if np.isnan(self.X.data).any():
+                return SimpleImputer(strategy="median")
+            return FunctionTransformer(feature_names_out="one-to-one")
         is_text, has_gaps = self.X.columns.isin(self._text), self.X.isna().any().to_numpy()
         indicators = OneHotEncoder(
             drop="if_binary", handle_unknown="infrequent_if_exist", max_categories=MAX_LEVELS,

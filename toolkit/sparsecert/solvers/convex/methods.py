@@ -40,10 +40,12 @@ def solve(judge: Judge, solver: str, limits: Limits, start: Solution | None) -> 
     return snapped if snapped.gap <= judge.tol else solution
 
 
-def solve_together(judge: Judge, solver: str, grid: np.ndarray, limits: Limits) -> Path | None:
+def solve_together(
+    judge: Judge, solver: str, grid: np.ndarray, limits: Limits, start: Solution | None
+) -> Path | None:
     """The whole path, if the solver has a quicker way than point by point."""
     is_quicker = solver == "auto" and _has_kernels(judge.problem) and grid.all()
-    return _newton(judge, grid, limits, None) if is_quicker else None
+    return _newton(judge, grid, limits, start) if is_quicker else None
 
 
 def audit(problem: Problem, coef: np.ndarray, intercept: float, limits: Limits) -> Answer:

@@ -49,7 +49,9 @@ def solve(judge: Judge, solver: str, limits: Limits, start: Solution | None) -> 
     return judge.rule(search.heuristic(problem, solver == "stepwise", limits, coef))
 
 
-def solve_together(judge: Judge, solver: str, grid: np.ndarray, limits: Limits) -> Path | None:
+def solve_together(
+    judge: Judge, solver: str, grid: np.ndarray, limits: Limits, start: Solution | None
+) -> Path | None:
     """None: each point of a path is a search of its own."""
     return None
 
