@@ -1,4 +1,4 @@
-"""What users call: start-up, each interface on each container, tuning, and how well the defaults predict."""
+"""What users call: start-up, each interface on each container, and tuning."""
 
 import os
 import subprocess
@@ -11,8 +11,7 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import log_loss
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold, cross_validate
+from sklearn.model_selection import StratifiedKFold
 
 import convex
 import datasets
@@ -63,8 +62,8 @@ def interfaces():
     for name in "50x10 true=3", "200x20000", "100000x100":
         X, y = datasets.load(name)
         frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])
-        model = sc.SlopeClassifier().fit(X, y)
-        fixed, grid = sc.SlopeClassifier(model.alpha_), model.path(X, y).alphas[0] * np.geomspace(1, 0.01, 100)
+        model, noise = sc.SlopeClassifier().fit(X, y), sc.SlopeClassifier("noise").fit(X, y)
+        fixed, grid = sc.SlopeClassifier(noise.alpha_), model.path(X, y).alphas[0] * np.geomspace(1, 0.01, 100)
         containers = {
             "F order": np.asfortranarray(X),
             "C order": X,
@@ -75,8 +74,9 @@ def interfaces():
             calls = {
                 "fit": (fixed.fit, data, y),
                 "predict": (fixed.predict, data),
+                "fit, noise": (noise.fit, data, y),
                 "fit, auto": (model.fit, data, y),
-                "certify": (sc.certify, fixed.problem(data, y), model.coef_, model.intercept_),
+                "certify": (sc.certify, fixed.problem(data, y), noise.coef_, noise.intercept_),
                 "path": (model.path, data, y, grid),
                 "PathCV": (sc.PathCV(model, grid).fit, data, y),
                 "forward": (sc.SubsetClassifier(method="forward").fit, data, y),
@@ -111,25 +111,3 @@ def tuning():
                 "speed-up on 2 cores": one / two,
                 "ratio": theirs / one,
             }
-
-
-def defaults():
-    """Held-out scores of ``alpha="auto"``: five folds twice on real data, and fresh rows for pure noise."""
-    models = {"Slope": sc.SlopeClassifier(), "Lasso": sc.LassoClassifier()}
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
-    for name in *convex.WIDE[:5], "wdbc":
-        if data := datasets.load(name):
-            row = {"data": name}
-            for method, model in models.items():
-                scores = cross_validate(model, *data, cv=folds, scoring=["neg_log_loss", "accuracy"])
-                row[f"{method} log loss"] = -scores["test_neg_log_loss"].mean()
-                row[f"{method} error"] = 1 - scores["test_accuracy"].mean()
-            yield row
-    row = {"data": "pure noise, 200 × 1000"}
-    for method, model in models.items():
-        scores = []
-        for X, y in (datasets.simulate(2200, 1000, size=0.0, seed=seed) for seed in range(10)):
-            model.fit(X[:200], y[:200])
-            scores.append((log_loss(y[200:], model.predict_proba(X[200:])), 1 - model.score(X[200:], y[200:])))
-        row[f"{method} log loss"], row[f"{method} error"] = np.mean(scores, axis=0)
-    yield row

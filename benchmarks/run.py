@@ -13,6 +13,7 @@ from scipy.stats import gmean
 
 import convex
 import interfaces
+import prediction
 import references
 import scale
 import selection
@@ -26,7 +27,7 @@ SECTIONS = {
     "start-up": interfaces.start_up,
     "interfaces": interfaces.interfaces,
     "tuning": interfaces.tuning,
-    "defaults": interfaces.defaults,
+    "prediction": prediction.run,
     "scale": scale.large_problems,
     "growth": scale.growth,
 }
@@ -52,6 +53,8 @@ def main():
                 table.dropna(subset="ratio").groupby("job", sort=False)["ratio"].agg(["count", gmean, "min"])
             )
             print(f"\n{ratios.to_markdown(floatfmt='.3g')}", flush=True)
+        if name == "prediction":
+            print(f"\n{prediction.summarize(table).to_markdown(index=False, floatfmt='.3f')}", flush=True)
         if name == "convex" and arguments.plot:
             plot(table, arguments.plot)
 
