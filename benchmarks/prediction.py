@@ -3,9 +3,9 @@
 import time
 import warnings
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.stats import gmean
 from sklearn import linear_model
@@ -13,12 +13,13 @@ from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import datasets
 import sparsecert as sc
 from prediction_data import real_tasks, simulated_tasks
 from sparsecert.model.families import FAMILIES
 
 MAX_SAGA_ENTRIES = 100_000  # The logistic elastic net takes minutes beyond this.
-OURS = "Slope", "Lasso"
+PEER_PATIENCE = 4  # Seconds, after which a peer is spared a set's further splits.
 
 
 def our_model(name, family):
@@ -71,42 +72,51 @@ def fit_peer(model, train, test):
     return eta + (0 if test.offset is None else test.offset)
 
 
-def held_out(fit, model, task):
-    """The mean deviance and the mean seconds over the task's splits."""
-    started = time.perf_counter()
-    predictors = [fit(model, train, test) for train, test in task.splits]
-    seconds = (time.perf_counter() - started) / len(task.splits)
-    loss = FAMILIES[task.family].loss
-    return 2 * np.mean(
-        [loss(test.y, eta).mean() for (_, test), eta in zip(task.splits, predictors, strict=True)]
-    ), seconds
+class Result(NamedTuple):
+    deviances: np.ndarray  # On the held-out rows of each split.
+    seconds: float  # Of one fit.
+
+    def over(self, other):
+        """The ratio of the deviances, on the splits that both were fitted to."""
+        n_splits = min(self.deviances.size, other.deviances.size)
+        return self.deviances[:n_splits].sum() / other.deviances[:n_splits].sum()
+
+
+def held_out(fit, model, task, patience=np.inf):
+    """Fit to each split, until ``patience`` seconds have gone."""
+    deviances, seconds = [], 0.0
+    for train, test in task.splits:
+        started = time.perf_counter()
+        eta = fit(model, train, test)
+        seconds += time.perf_counter() - started
+        deviances.append(2 * FAMILIES[task.family].loss(test.y, eta).mean())
+        if seconds > patience:
+            break
+    return Result(np.array(deviances), seconds / len(deviances))
 
 
 def run():
-    """For each method, the held-out deviance and the seconds of a fit."""
+    """For each default, its held-out deviance and its time as ratios to those of the others."""
     warnings.simplefilter("ignore")
-    sc.SlopeClassifier().fit(np.eye(12), np.arange(12) % 2)
+    sc.SlopeClassifier().fit(*datasets.simulate(50, 30))
     for task in chain(real_tasks(), simulated_tasks()):
-        row = {"data": task.name, "kind": task.kind, "family": task.family}
-        row["empty"] = held_out(fit_ours, our_model("Lasso", task.family).set_params(alpha=1e12), task)[0]
-        for name in OURS:
-            model = our_model(name, task.family)
-            row[name], row[f"{name} s"] = held_out(fit_ours, model, task)
-            row[f"{name} PathCV"], row[f"{name} PathCV s"] = held_out(fit_ours, sc.PathCV(model), task)
-        for name, model in peers(task.family, task.splits[0][0].X).items():
-            row[name], row[f"{name} s"] = held_out(fit_peer, model, task)
-        yield row
+        listed = peers(task.family, task.splits[0][0].X)
+        theirs = {name: held_out(fit_peer, model, task, PEER_PATIENCE) for name, model in listed.items()}
+        empty = held_out(fit_ours, our_model("Lasso", task.family).set_params(alpha=1e12), task)
+        for name in "Slope", "Lasso":
+            default = held_out(fit_ours, our_model(name, task.family), task)
+            tuned = held_out(fit_ours, sc.PathCV(our_model(name, task.family)), task)
+            row = {"data": task.name, "family": task.family, "default": name, "ms": 1e3 * default.seconds}
+            ratios = {"PathCV": default.over(tuned)} | {peer: default.over(theirs[peer]) for peer in theirs}
+            ratios["empty, on noise"] = default.over(empty) if task.kind == "noise" else np.nan
+            ratios["time over PathCV"] = default.seconds / tuned.seconds
+            ratios["time over sk Lasso"] = (
+                default.seconds / theirs["sk Lasso"].seconds if "sk Lasso" in theirs else np.nan
+            )
+            yield row | ratios
 
 
 def summarize(table):
-    """Each default over what it is compared with: the geometric mean, and the worst set."""
-    noise, ratios = table[table["kind"] == "noise"], {}
-    for name in OURS:
-        ratios[f"{name}: deviance over PathCV's"] = table[name] / table[f"{name} PathCV"]
-        ratios[f"{name}: deviance over the empty model's, on noise"] = noise[name] / noise["empty"]
-        for peer in "sk Lasso", "sk ridge", "sk net":
-            ratios[f"{name}: deviance over {peer}"] = table[name] / table[peer]
-        ratios[f"{name}: time over PathCV's"] = table[f"{name} s"] / table[f"{name} PathCV s"]
-        ratios[f"{name}: time over sk Lasso"] = table[f"{name} s"] / table["sk Lasso s"]
-    rows = [(what, ratio.count(), gmean(ratio.dropna()), ratio.max()) for what, ratio in ratios.items()]
-    return pd.DataFrame(rows, columns=["ratio", "sets", "geometric mean", "largest"])
+    """Each ratio's geometric mean, and its worst set."""
+    ratios = table.drop(columns=["data", "family", "ms"]).melt("default", var_name="ratio").dropna()
+    return ratios.groupby(["ratio", "default"], sort=False)["value"].agg(["count", gmean, "max"]).reset_index()

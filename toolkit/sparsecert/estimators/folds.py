@@ -5,6 +5,7 @@ few patterns are the levels of a design, holding one out would hide its effect, 
 """
 
 import warnings
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from sparsecert.estimators.patterns import number_patterns, number_runs
 from sparsecert.estimators.rows import Side
 from sparsecert.estimators.training import Training
 from sparsecert.model import checks
-from sparsecert.model.design import Design
 
 N_FOLDS = 5
 FEW_PATTERNS = 3  # Per coefficient. With more, the others show what a held-out pattern would have.
@@ -34,9 +34,10 @@ def make_folds(training: Training, cv: Any, groups: Any = None, seed: int | None
     if not isinstance(cv, int | np.integer):
         return _given_folds(training, cv, groups)
     wanted = checks.count(cv, "cv", minimum=2)
-    folds = (
-        dealt_folds(training, wanted, seed) if groups is None else _group_folds(training, wanted, groups, seed)
-    )
+    if groups is None:
+        folds = dealt_folds(training, wanted, seed)
+    else:
+        folds = _group_folds(training, wanted, groups, seed)
     if len(folds) < wanted:
         cause = _shortage(training, "distinct rows" if groups is None else "groups", groups)
         if len(folds) < 2:
@@ -48,81 +49,86 @@ def make_folds(training: Training, cv: Any, groups: Any = None, seed: int | None
 
 def dealt_folds(training: Training, n_folds: int = N_FOLDS, seed: int | None = None) -> list[Fold]:
     """Up to ``n_folds`` folds, stratified by the response. Too few rows give fewer, or none."""
-    rows, is_labels = np.flatnonzero(training.rows.weights.counts), _is_labels(training)
-    pattern = number_patterns(training.data.design)
-    # Rows of one cell are interchangeable. In the cells' order, a fold's fit repeats to the last bit.
-    keys = training.rows.weights.relative, training.data.given_offset, training.rows.response
-    cell = number_runs(*(key[rows] for key in keys), pattern)
-    order = np.argsort(cell, kind="stable")
-    examples = np.unique(pattern, return_index=True)[1]
-    rows, pattern, cell = rows[order], pattern[order], cell[order]
-    y, weights = training.rows.response[rows], training.rows.weights.take(rows)
-    starts = np.flatnonzero(np.diff(pattern, prepend=-1))
-    lowest, highest = y[starts], np.maximum.reduceat(y, starts)
-
-    copies = np.maximum(np.round(weights.counts / max(weights.counts.sum() / MAX_COPIES, 1)), 1).astype(int)
-    if weights.is_ambiguous and rows.size > SUMMARY_ROWS * lowest.size:
-        copies[:] = 1
-    if _are_levels(training.data.design, examples, np.bincount(pattern, copies), lowest < highest):
-        if copies.sum() == lowest.size:
-            return []  # With one row for each level, no row says anything about another.
-        shares = _split_copies(cell, copies, y * is_labels, n_folds, seed or 0)
-        sides = [[Side(rows[part > 0], part[part > 0]) for part in (1 - share, share)] for share in shares]
+    deck = _Deck(training)
+    if not deck.has_levels():
+        shares = deck.deal_patterns(n_folds, seed or 0)
+    elif deck.copies.sum() > deck.n_patterns:
+        shares = deck.split_copies(n_folds, seed or 0)
     else:
-        if is_labels:
-            n_folds = min(n_folds, int(np.sum(lowest == y.min())), int(np.sum(highest == y.max())))
-        strata = np.where(lowest < highest, np.inf, lowest) if is_labels else np.zeros(lowest.size)
-        fold_of = _deal(np.argsort(lowest, kind="stable"), strata, min(n_folds, lowest.size), seed or 0)[
-            pattern
-        ]
-        sides = [[Side(rows[fold_of != k]), Side(rows[fold_of == k])] for k in range(n_folds)]
-    return _usable(training, [Fold(*pair) for pair in sides])
+        return []  # With one row for each level, no row says anything about another.
+    return _usable(training, [Fold(deck.side(1 - share), deck.side(share)) for share in shares])
 
 
-def _are_levels(design: Design, examples: np.ndarray, sizes: np.ndarray, varies: np.ndarray) -> bool:
-    """Whether the patterns are few, and their rows are observations of their own and no mere copies.
+class _Deck:
+    """The rows of positive weight, by pattern and response. In that order a fold's fit repeats exactly."""
 
-    Each pattern has the row of an example, a number of copies, and whether its response varies.
-    """
-    is_useful = design.spread > 0
-    if sizes.size > FEW_PATTERNS * (np.count_nonzero(is_useful) + 1):
-        return False
-    if sizes[varies].sum() > sizes.sum() / 2 or (sizes.size < 2 * N_FOLDS and np.median(sizes) >= MANY_COPIES):
-        return True
-    if np.count_nonzero(is_useful) > sizes.size:
-        return False
-    distinct = design.take_rows(examples)
-    return bool(is_useful.any() and np.all((distinct != 0).sum(axis=0)[is_useful] == 1))  # One factor.
+    def __init__(self, training: Training) -> None:
+        self._design, self._is_labels = training.data.design, _is_labels(training)
+        rows, pattern = np.flatnonzero(training.rows.weights.counts), number_patterns(self._design)
+        keys = training.rows.weights.relative, training.data.given_offset, training.rows.response
+        cell = number_runs(*(key[rows] for key in keys), pattern)  # Rows of one cell are interchangeable.
+        order = np.argsort(cell, kind="stable")
+        self._rows, self._pattern, self._cell = rows[order], pattern[order], cell[order]
+        self._y = training.rows.response[self._rows]
 
+        starts = np.flatnonzero(np.diff(self._pattern, prepend=-1))
+        self.n_patterns, self._examples = starts.size, order[starts]
+        self._lowest, self._highest = self._y[starts], np.maximum.reduceat(self._y, starts)
 
-def _deal(order: np.ndarray, strata: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
-    """Each pattern's fold. Within a stratum, every ``n_folds`` neighbours in ``order`` go to different ones."""
-    fold_of = np.empty(order.size, dtype=int)
-    for stratum in np.unique(strata):
-        members = order[strata[order] == stratum]
-        rounds = np.tile(np.arange(n_folds), (-(-members.size // n_folds), 1))
-        # Each stratum starts afresh, so that the names of the classes change nothing.
-        fold_of[members] = np.random.default_rng(seed).permuted(rounds, axis=1).ravel()[: members.size]
-    return fold_of
+        counts, _, is_ambiguous = training.rows.weights.take(self._rows)
+        if is_ambiguous and rows.size > SUMMARY_ROWS * self.n_patterns:
+            counts = np.ones(rows.size)
+        self.copies = np.maximum(np.round(counts / max(counts.sum() / MAX_COPIES, 1)), 1).astype(int)
 
+    def side(self, share: np.ndarray) -> Side:
+        return Side(self._rows[share > 0], share[share > 0])
 
-def _split_copies(
-    cell: np.ndarray, copies: np.ndarray, strata: np.ndarray, n_folds: int, seed: int
-) -> np.ndarray:
-    """By fold and row, the share of its copies that is held out. The rows are in the order of their cells."""
-    sizes = np.bincount(cell, copies).astype(int)
-    held_out = np.zeros((n_folds, sizes.size), dtype=int)
-    for stratum in np.unique(strata):
-        cells, rng = np.unique(cell[strata == stratum]), np.random.default_rng(seed)
-        left = sizes[cells]
-        for k in range(n_folds):
-            held_out[k, cells] = rng.multivariate_hypergeometric(left, -(-left.sum() // (n_folds - k)))
-            left = left - held_out[k, cells]
-    # Line the copies up. Each row has a stretch of that line, and so has each fold within a cell.
-    row_stop = np.cumsum(copies)
-    fold_stop = (np.cumsum(sizes) - sizes + np.cumsum(held_out, axis=0))[:, cell]
-    overlap = np.minimum(row_stop, fold_stop) - np.maximum(row_stop - copies, fold_stop - held_out[:, cell])
-    return np.maximum(overlap, 0) / copies
+    def has_levels(self) -> bool:
+        """Whether the patterns are few, and their rows are observations of their own and no mere copies."""
+        sizes, is_useful = np.bincount(self._pattern, self.copies), self._design.spread > 0
+        if self.n_patterns > FEW_PATTERNS * (np.count_nonzero(is_useful) + 1):
+            return False
+        responses_vary = sizes[self._lowest < self._highest].sum() > sizes.sum() / 2
+        if responses_vary or (self.n_patterns < 2 * N_FOLDS and np.median(sizes) >= MANY_COPIES):
+            return True
+        if not 0 < np.count_nonzero(is_useful) <= self.n_patterns:
+            return False
+        patterns_by_column = (self._design.take_rows(self._examples) != 0).sum(axis=0)
+        return bool(np.all(patterns_by_column[is_useful] == 1))  # The indicators of one factor.
+
+    def deal_patterns(self, n_folds: int, seed: int) -> np.ndarray:
+        """By fold and row, 1 if it is held out. Patterns with neighbouring responses go to different folds."""
+        lowest, highest, strata = self._lowest, self._highest, np.zeros(self.n_patterns)
+        n_folds = min(n_folds, self.n_patterns)
+        if self._is_labels:
+            n_folds = min(n_folds, int(np.sum(lowest == lowest.min())), int(np.sum(highest == highest.max())))
+            strata = np.where(lowest < highest, np.inf, lowest)
+        order, fold_of = np.argsort(lowest, kind="stable"), np.empty(self.n_patterns, dtype=int)
+        for stratum in np.unique(strata):
+            members = order[strata[order] == stratum]
+            rounds = np.tile(np.arange(n_folds), (ceil(members.size / n_folds), 1))
+            # Each stratum starts afresh, so that the names of the classes change nothing.
+            fold_of[members] = np.random.default_rng(seed).permuted(rounds, axis=1).ravel()[: members.size]
+        return 1.0 * (fold_of[self._pattern] == np.arange(n_folds)[:, None])
+
+    def split_copies(self, n_folds: int, seed: int) -> np.ndarray:
+        """By fold and row, the share of its copies that is held out, as if all the copies were shuffled."""
+        cell, copies, strata = self._cell, self.copies, self._y * self._is_labels
+        sizes = np.bincount(cell, copies).astype(int)
+        held_out = np.zeros((n_folds, sizes.size), dtype=int)
+        for stratum in np.unique(strata):
+            cells, rng = np.unique(cell[strata == stratum]), np.random.default_rng(seed)
+            left = sizes[cells]
+            for k in range(n_folds):
+                held_out[k, cells] = rng.multivariate_hypergeometric(left, ceil(left.sum() / (n_folds - k)))
+                left = left - held_out[k, cells]
+        # Line the copies up. Each row has a stretch of that line, and so has each fold within a cell.
+        row_stop = np.cumsum(copies)
+        fold_stop = (np.cumsum(sizes) - sizes + np.cumsum(held_out, axis=0))[:, cell]
+        fold_start = fold_stop - held_out[:, cell]
+        return (
+            np.maximum(np.minimum(row_stop, fold_stop) - np.maximum(row_stop - copies, fold_start), 0) / copies
+        )
 
 
 def _group_folds(training: Training, n_folds: int, groups: np.ndarray, seed: int | None) -> list[Fold]:

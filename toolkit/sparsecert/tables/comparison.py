@@ -78,11 +78,7 @@ def compare(
     preparation = Preparation(X)
     notes: list[str] = []
     with _expected_warnings_ignored():
-        # Folds are dealt by the numbers that the whole table gives, which no model gets to see.
-        whole = make_estimator("lasso", family).prepare(
-            preparation.transformer().fit_transform(preparation.X), y
-        )
-        folds = make_folds(whole, cv, groups, random_state)
+        folds = _outer_folds(preparation, y, family, cv, groups, random_state)
         parts = [_prepare(preparation, y, fold, groups) for fold in folds]
         if estimators is None:
             estimators, notes = _tuned_methods(family, *parts[0][0])
@@ -102,6 +98,15 @@ def _expected_warnings_ignored() -> Iterator[None]:
         warnings.simplefilter("ignore", HeuristicWarning)
         warnings.filterwarnings("ignore", "Found unknown categories")
         yield
+
+
+def _outer_folds(
+    preparation: Preparation, y: np.ndarray, family: Family, cv: Any, groups: Any, seed: int
+) -> list[Fold]:
+    """Folds that are dealt by the numbers of the whole table, which no model gets to see."""
+    whole = make_estimator("lasso", family).prepare(preparation.transformer().fit_transform(preparation.X), y)
+    whole.rows = whole.rows._replace(given=whole.rows.given._replace(X=preparation.X))  # For a splitter.
+    return make_folds(whole, cv, groups, seed)
 
 
 def _prepare(preparation: Preparation, y: np.ndarray, fold: Fold, groups: Any) -> tuple:
