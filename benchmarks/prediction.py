@@ -43,13 +43,14 @@ def peers(family, X):
             linear_model.PoissonRegressor(), grid, scoring="neg_mean_poisson_deviance", cv=folds
         )
         return {"sk ridge": search}
-    solvers = {"sk Lasso": (1.0, "liblinear"), "sk ridge": (0.0, "lbfgs"), "sk net": (0.5, "saga")}
+    for_l1 = "saga" if X.shape[0] > X.shape[1] else "liblinear"  # Each takes minutes on the other's shapes.
+    solvers = {"sk Lasso": (1.0, for_l1), "sk ridge": (0.0, "lbfgs"), "sk net": (0.5, "saga")}
     return {
         name: linear_model.LogisticRegressionCV(
             cv=folds, l1_ratios=[ratio], solver=solver, scoring="neg_log_loss"
         )
         for name, (ratio, solver) in solvers.items()
-        if solver != "saga" or X.size <= MAX_SAGA_ENTRIES
+        if name != "sk net" or X.size <= MAX_SAGA_ENTRIES
     }
 
 

@@ -24,11 +24,14 @@ STEP, PLATEAU_STEPS = 0.7, 3  # The ratio between strengths, and how many of tho
 DEEPEST = 1e-6  # Of a default path's end: how far a walk that keeps gaining may go.
 FOLD_TOL = 1e-4  # The folds' fits only rank the strengths.
 GAIN = 1e-3  # A step that lowers the held-out loss by less than this share has gained nothing.
+FLAT = 0.01  # A loss within this share of the best is on a plateau.
 RISE, PATIENCE = 0.05, 2  # Overfitting is a loss this far above the best, after this many steps without a gain.
 # Noise alone can lower a cross-validated loss a little. A gain below this share must reach this z-score.
 SMALL_GAIN, SIGNIFICANT = 0.1, 2.5
 MIN_FOLDS = 3
-CHEAP_ENTRIES, CHEAP_BATCH = 50_000, 6  # On data this small a call costs more than a step, so more go in one.
+# Where rows times columns squared, and the rows, are this few, a call costs more than a step. The first then
+# takes all the steps to the end of a default path.
+CHEAP_WORK, CHEAP_ROWS = 5e5, 1000
 KEPT_ENTRIES = 1 << 22  # Larger data are split anew for each batch of steps, so that one copy is enough.
 
 
@@ -49,9 +52,7 @@ def tune(training: Training, penalized: Penalized) -> float | None:
     walkers = [_Walker(training, fold, penalized) for fold in folds]
     weight = np.concatenate([training.rows.weights.take(*fold.test).unscaled for fold in folds])
     copies = np.concatenate([training.rows.weights.take(*fold.test).counts for fold in folds])
-    # Neither copies of rows nor sparse storage may change the steps, or they would change the answer.
-    is_cheap = training.n * unit.n_columns < CHEAP_ENTRIES
-    walk = _Walk(unit, emptying, first_guess, CHEAP_BATCH if is_cheap else PATIENCE)
+    walk = _Walk(unit, emptying, first_guess)
     by_row: list[np.ndarray] = []
     while (strengths := walk.next_strengths()).size:
         by_row += list(np.hstack([walker.losses(strengths) for walker in walkers]))
@@ -74,8 +75,10 @@ def _is_significant(gains: np.ndarray, weight: np.ndarray, copies: np.ndarray) -
 class _Walk:
     """Which strengths to try next, given the held-out losses so far."""
 
-    def __init__(self, unit: Problem, emptying: float, first_guess: float, batch: int) -> None:
-        self._emptying, self._first_guess, self._batch = emptying, first_guess, batch
+    def __init__(self, unit: Problem, emptying: float, first_guess: float) -> None:
+        self._emptying, self._first_guess = emptying, first_guess
+        n = unit.data.weight.sum()  # Not the rows: counts must take the same steps as copies.
+        self._is_cheap = n <= CHEAP_ROWS and n * unit.n_columns**2 <= CHEAP_WORK
         self._end, self._floor_share = emptying * path_depth(unit), unit.family.noise_floor**2
         self.strengths: list[float] = []
         self.losses: list[float] = []
@@ -86,11 +89,16 @@ class _Walk:
             return np.empty(0)
         if not self.strengths:
             # The first leaves the folds' models empty too. None above the first guess can end the walk.
-            n_above = max(int(np.log(self._first_guess / self._emptying) / np.log(STEP)), 0)
-            return self._emptying * STEP ** np.arange(-1, n_above + 1 + self._batch)
+            lowest = (
+                self._end * STEP if self._is_cheap else min(self._first_guess, self._emptying) * STEP**PATIENCE
+            )
+            n_steps = round(np.log(lowest / self._emptying) / np.log(STEP))
+            return self._emptying * STEP ** np.arange(-1, n_steps + 1)
         if self._n_idle < PATIENCE:
-            return self.strengths[-1] * STEP ** np.arange(1, 1 + self._batch)
-        return self.strengths[-1] * STEP ** (PLATEAU_STEPS * np.arange(1, 1 + self._batch // PATIENCE))
+            return self.strengths[-1] * STEP ** np.arange(1, PATIENCE + 1 + (self._n_idle == 0))
+        # The second stride in a batch would be wasted on a slow rise, where it is also the dearest.
+        n_strides = 1 if self.losses[-1] > self._best * (1 + FLAT) else 2
+        return self.strengths[-1] * STEP ** (PLATEAU_STEPS * np.arange(1, n_strides + 1))
 
     def record(self, strengths: np.ndarray, losses: np.ndarray) -> None:
         for strength, loss in zip(
