@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from numbers import Integral
 from operator import call
 from typing import Any, NamedTuple, Self
 
@@ -166,7 +167,9 @@ class PathCV(MetaEstimatorMixin, BaseEstimator):
     ) -> tuple[Path, np.ndarray, list[Solution]]:
         """The path on all the rows, the scores by fold and point, and the fits that were not proved."""
         tasks: list[tuple] = [(training.path, grid)]
-        tasks += [(_score_fold, training, fold, grid, self.scoring) for fold in folds]
+        tasks += [
+            (_score_fold, training, fold, grid, self.scoring, isinstance(self.cv, Integral)) for fold in folds
+        ]
         path, *scored = run_tasks(call, tasks, self.n_jobs, "Cross-validating")
         unproved = path.unproved() + [solution for _, solutions in scored for solution in solutions]
         return path, np.array([scores for scores, _ in scored]), unproved
@@ -208,13 +211,13 @@ class _Scores(NamedTuple):
 
 
 def _score_fold(
-    training: Training, fold: Fold, grid: np.ndarray, scoring: Any
+    training: Training, fold: Fold, grid: np.ndarray, scoring: Any, tame: bool
 ) -> tuple[np.ndarray, list[Solution]]:
     """A fold's scores and its unproved fits, which get one warning together."""
     part = training.take(fold.train)
     path = part.path(grid)
     unproved = [replace(fit, coef=np.empty(0)) for fit in path.unproved()]
-    return part.score(path, training.rows.take(fold.test), scoring), unproved
+    return part.score(path, training.rows.take(fold.test), scoring, tame), unproved
 
 
 def _results(name: str, path: Path, scores: _Scores) -> dict[str, Any]:

@@ -10,8 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
 
 from sparsecert.estimators.rows import Rows
+from sparsecert.model.data import Data
 from sparsecert.model.families import Family
 from sparsecert.model.solution import Path
+
+EXTRAPOLATION = 0.5  # Of the training predictors' range: how far beyond it a held-out one may lie.
 
 
 def score_path(path: Path, rows: Rows, scoring: Any, family: Family, model_at: Callable) -> np.ndarray:
@@ -55,6 +58,21 @@ def predictors(path: Path, rows: Rows) -> np.ndarray:
     used = np.flatnonzero(path.coefs.any(axis=0))
     eta = path.coefs[:, used] @ rows.X[:, used].T + path.intercepts[:, None]
     return eta if rows.offset is None else eta + rows.offset
+
+
+def tamed_scores(path: Path, rows: Rows, trained_on: Data) -> np.ndarray:
+    """The family's own score by point and row, with each predictor held near those of the training rows.
+
+    Otherwise one mistyped cell, when it is held out, would outweigh all the other rows and empty the model.
+    """
+    used = np.flatnonzero(path.coefs.any(axis=0))
+    coefs, design = path.coefs[:, used], trained_on.design
+    seen, shifts = design.dot(coefs, used), coefs @ design.shift[used, None]
+    lowest, highest = seen.min(axis=1, keepdims=True) + shifts, seen.max(axis=1, keepdims=True) + shifts
+    margin = EXTRAPOLATION * (highest - lowest)
+    eta = np.clip(coefs @ rows.X[:, used].T, lowest - margin, highest + margin) + path.intercepts[:, None]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return trained_on.family.row_scores(rows.response, eta if rows.offset is None else eta + rows.offset)
 
 
 def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, weight: Any, offset: Any) -> float:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert.estimators.rows import Rows, Side
-from sparsecert.estimators.scoring import score_path
+from sparsecert.estimators.scoring import score_path, tamed_scores
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
 
@@ -47,8 +47,12 @@ class Training:
             path, parameter=self.model.path_parameter, feature_names=names, column_sd=self.data.design.sd
         )
 
-    def score(self, path: Path, held_out: Rows, scoring: Any = None) -> np.ndarray:
-        """The score of each of the path's points."""
+    def score(self, path: Path, held_out: Rows, scoring: Any = None, tame: bool = False) -> np.ndarray:
+        """The score of each of the path's points. ``tame`` keeps a wild row from deciding the default one."""
+        if scoring is None and tame:
+            return np.average(
+                tamed_scores(path, held_out, self.data), axis=1, weights=held_out.weights.unscaled
+            )
 
         def model_at(coef: np.ndarray, intercept: float) -> "CertifiedModel":
             return self.model._twin()._adopt(self, coef, intercept)

@@ -14,7 +14,7 @@ from sparsecert.estimators import noise
 from sparsecert.estimators.folds import Fold, dealt_folds
 from sparsecert.estimators.grid import emptying_strength, path_depth
 from sparsecert.estimators.rows import Rows
-from sparsecert.estimators.scoring import predictors
+from sparsecert.estimators.scoring import tamed_scores
 from sparsecert.estimators.training import Training
 from sparsecert.model.problem import Problem
 from sparsecert.model.solution import Path, Solution
@@ -28,7 +28,6 @@ FLAT = 0.01  # A loss within this share of the best is on a plateau.
 RISE, PATIENCE = 0.05, 2  # Overfitting is a loss this far above the best, after this many steps without a gain.
 # Noise alone can lower a cross-validated loss a little. A gain below this share must reach this z-score.
 SMALL_GAIN, SIGNIFICANT = 0.1, 2.5
-MIN_FOLDS = 3
 # Where rows times columns squared, and the rows, are this few, a call costs more than a step. The first then
 # takes all the steps to the end of a default path.
 CHEAP_WORK, CHEAP_ROWS = 5e5, 1000
@@ -47,7 +46,7 @@ def tune(training: Training, penalized: Penalized) -> float | None:
     unit = penalized.unit_problem(training)
     first_guess = noise.first_guess(training, unit)
     emptying, folds = emptying_strength(unit), dealt_folds(training)
-    if not emptying > DEEPEST * first_guess or len(folds) < MIN_FOLDS:
+    if not emptying > DEEPEST * first_guess or len(folds) < 2:
         return None
     walkers = [_Walker(training, fold, penalized) for fold in folds]
     weight = np.concatenate([training.rows.weights.take(*fold.test).unscaled for fold in folds])
@@ -129,9 +128,7 @@ class _Walker:
         unit, held_out = self._kept or self._split()
         path = attempt_path(unit, strengths, tol=FOLD_TOL, start=self._start)
         self._start = replace(path[-1], coef=path.coefs[-1].copy())
-        eta = predictors(self._penalized.finish(unit, path), held_out)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return -unit.family.row_scores(held_out.response, eta)
+        return -tamed_scores(self._penalized.finish(unit, path), held_out, unit.data)
 
     def _split(self) -> tuple[Problem, Rows]:
         training, fold = self._training, self._fold
