@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss, mean_poisson_deviance
 
@@ -38,6 +39,36 @@ def test_counts_with_exposures_over_several_magnitudes(model):
     y = rng.poisson(mean)
     predicted = model("poisson").fit(X[:300], y[:300], offset=offset[:300]).predict(X[300:], offset[300:])
     assert mean_poisson_deviance(y[300:], predicted) < 1.2 * mean_poisson_deviance(y[300:], mean[300:])
+
+
+@pytest.mark.parametrize("tune", [lambda model: model, sc.PathCV], ids=["default", "PathCV"])
+@pytest.mark.parametrize("mistyped", [226, 999, 99999999])
+def test_one_mistyped_cell_does_not_empty_the_model(tune, mistyped):
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    without = np.delete(X, 2, axis=1)
+    X[5, 2] = mistyped
+    assert (
+        tune(sc.LassoRegressor()).fit(X, y).score(X, y)
+        > LinearRegression().fit(without, y).score(without, y) - 0.02
+    )
+
+
+def test_rates_weighted_by_exposure_select_as_their_counts_do():
+    rng = np.random.default_rng(0)
+    X, exposure = rng.normal(size=(200, 8)), rng.uniform(50, 500, 200)
+    counts = rng.poisson(exposure * np.exp(0.1 * X[:, :3].sum(axis=1) - 2))
+    expected = sc.SubsetRegressor("poisson").fit(X, counts, offset=np.log(exposure)).support_
+    assert expected[:3].all()
+    assert (
+        sc.SubsetRegressor("poisson").fit(X, counts / exposure, exposure).support_.tolist() == expected.tolist()
+    )
+
+
+@pytest.mark.parametrize("n", [2, 3, 5, 12])
+def test_a_few_rows_of_noise_are_not_interpolated(n):
+    samples = [np.random.default_rng(seed).normal(size=(n, 6)) for seed in range(20)]
+    sizes = [sc.SubsetRegressor().fit(rows[:, 1:], rows[:, 0]).support_.sum() for rows in samples]
+    assert np.mean(sizes) < 0.5
 
 
 def test_a_users_family_is_tuned_too():

@@ -67,16 +67,22 @@ class _Residuals:
         self._observation = np.unique(rows.source[self._data.sample_weight > 0], return_inverse=True)[1]
         self.n = self._observation.max() + 1 if rows.given.has_proportions else training.n
         family, null_variance = self._data.family, 2 * self._data.null_loss / self.n
-        # An exact fit must not take it to zero, and counts vary at least as their family says.
-        self.least = (family.noise_floor**2 * null_variance if family.is_least_squares else 0.0) or 1.0
+        # Rates have a unit, as a Gaussian response has, so their family says nothing of their variance.
+        are_rates = family.is_for_counts and np.any(self._data.response % 1 != 0)
+        self._is_free = family.is_least_squares or are_rates
+        self.least = (
+            family.noise_floor**2 * null_variance if self._is_free else 0.0
+        ) or 1.0  # For an exact fit.
 
     def dispersion(self, eta: np.ndarray, n_coefs: int) -> float:
         """That of a fit with ``n_coefs`` beside the intercept."""
         data, family = self._data, self._data.family
         residual, variance = (np.bincount(self._observation, part) for part in data.derivatives(eta))
         pearson = np.sum(residual**2 / np.maximum(variance, 1e-300))
-        dispersion = family.dispersion(pearson, max(self.n - n_coefs - data.fit_intercept, 1))
-        return max(dispersion, self.least)
+        freedom = self.n - n_coefs - data.fit_intercept
+        if freedom <= 0:
+            return self.dispersion(data.null_predictor, 0) if n_coefs else 1.0
+        return max(pearson / freedom if self._is_free else family.dispersion(pearson, freedom), self.least)
 
 
 def _wide_dispersion(training: Training, residuals: _Residuals) -> float:
@@ -90,10 +96,12 @@ def _wide_dispersion(training: Training, residuals: _Residuals) -> float:
     slope = slope.with_penalty(slope.penalty.scaled(noise.universal_lam(slope, weight=1.0)))
     fit = noise.noise_level(training, slope)[1]
     shrunk = residuals.dispersion(data.predictor(fit.coef, fit.intercept), cluster_ranks(slope, fit.coef).max())
-    if shrunk <= residuals.least:
+    if shrunk <= residuals.least or residuals.n <= 2 * SPARE_ROWS:
         return shrunk
 
-    columns, sizes = _leading_columns(data, min(int(residuals.n * MAX_SHARE), MAX_LEADING))
+    columns, sizes = _leading_columns(
+        data, int(min(residuals.n * MAX_SHARE, residuals.n - 2 * SPARE_ROWS, MAX_LEADING))
+    )
     pen = size_penalties("minimax", d, d, c=CAUTIOUS_C)
     dispersions = [residuals.dispersion(data.null_predictor, 0)]
     for size in sizes:

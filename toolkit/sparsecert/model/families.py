@@ -97,7 +97,7 @@ class Family(ABC):
         return -2 * self.loss(y, eta)
 
     def dispersion(self, pearson: float, freedom: float) -> float:
-        """What the loss must be divided by to be a log-likelihood, given Pearson's statistic of a fit."""
+        """What the loss of counts or trials must be divided by, given Pearson's statistic of a fit."""
         return 1.0
 
     def __repr__(self) -> str:
@@ -182,9 +182,6 @@ class Gaussian(Family):
 
     def escape(self, y: np.ndarray) -> np.ndarray:
         return np.zeros_like(y)
-
-    def dispersion(self, pearson: float, freedom: float) -> float:
-        return pearson / freedom
 
 
 class Poisson(Family):
