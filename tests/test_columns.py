@@ -72,6 +72,11 @@ def test_what_is_no_quantity_is_refused_by_name(column):
             call(table, Y)
 
 
+def test_a_gap_is_reported_by_its_columns_name():
+    with pytest.raises(ValueError, match="NaN in column 'b'"):
+        sc.LassoClassifier().fit(FRAME.assign(b=[np.nan, *X[1:, 2]]), Y)
+
+
 def test_polars_and_arrays_of_text_are_refused_too():
     for dtype in pl.String, pl.Categorical:
         with pytest.raises(ValueError, match="column 'code' holds"):

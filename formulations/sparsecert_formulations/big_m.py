@@ -104,7 +104,9 @@ def _profile_end(smooth: Smooth, full: Minimum, entry: int, sign: int, rise: flo
 def require_bounded(data: Subsets) -> None:
     """Refuse data on which the columns without a ridge can grow for ever at no cost."""
     if cause := why_unbounded(data.smooth):
-        raise ValueError(f"{cause}, so no finite big M exists. Give a ridge, or a box on the coefficients.")
+        raise ValueError(
+            f"{cause}, so no finite big M exists. Give a ridge, or call solve_selection with a box."
+        )
 
 
 def why_unbounded(smooth: Smooth) -> str | None:

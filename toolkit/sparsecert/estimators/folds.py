@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sparsecert.estimators.patterns import number_patterns, number_runs
 from sparsecert.estimators.rows import Side
@@ -31,6 +32,8 @@ def make_folds(training: Training, cv: Any, groups: Any = None, seed: int | None
     """The folds that ``cv`` asks for: a number of them, a scikit-learn splitter, or pairs of rows."""
     if groups is not None and len(groups := np.asarray(groups)) != training.rows.given.y.size:
         raise ValueError(f"groups has length {len(groups)}, but there are {training.rows.given.y.size} rows.")
+    if groups is not None and pd.isna(groups).any():
+        raise ValueError("groups contains missing values (NaN or None).")
     if not isinstance(cv, int | np.integer):
         return _given_folds(training, cv, groups)
     wanted = checks.count(cv, "cv", minimum=2)

@@ -42,7 +42,8 @@ class Weights(NamedTuple):
             raise ValueError(
                 f"sample_weight holds whole numbers up to {self.counts.max():,.0f}, and this rule depends "
                 "on the sample size. Set weighting='counts' if each is a number of identical rows, or "
-                "weighting='relative' if they are survey weights, exposures or the like."
+                "weighting='relative' if they are survey weights or the like. An exposure is best given as "
+                "offset=log(exposure), with the counts as y."
             )
 
 

@@ -55,6 +55,8 @@ def unframed(X: Any) -> Any:
 
     Text, categories and dates are refused, since they would be converted to quantities that they are not.
     """
+    if _is_polars(X, "LazyFrame"):
+        raise ValueError("X is a LazyFrame. Call its collect() first.")
     if _is_polars(X):
         for name, dtype in X.schema.items():
             if not (dtype.is_numeric() or dtype.to_python() is bool):
@@ -84,8 +86,8 @@ def as_pandas(X: Any) -> pd.DataFrame:
     return pd.DataFrame(columns).astype(dict.fromkeys(categories, "category"))
 
 
-def _is_polars(X: Any) -> bool:
-    return "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame)
+def _is_polars(X: Any, kind: str = "DataFrame") -> bool:
+    return "polars" in sys.modules and isinstance(X, getattr(sys.modules["polars"], kind))
 
 
 def _refuse(column: str, kind: str) -> None:

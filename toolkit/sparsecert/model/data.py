@@ -54,7 +54,9 @@ class Data:
         self.family.check(self.response, self.fit_intercept)
         if kept.size < n:
             assert_all_finite(self.X, input_name="X")
-        self.design = Design(self.X if kept.size == n else self.X[kept], self.weight, self.fit_intercept)
+        self.design = Design(
+            self.X if kept.size == n else self.X[kept], self.weight, self.fit_intercept, self.describe
+        )
         self._response_shift = 0.0
         if self.family.is_least_squares:
             self.response, self.offset = self.response - self.offset, np.zeros(kept.size)

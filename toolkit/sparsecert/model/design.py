@@ -1,11 +1,13 @@
 """The few operations that solvers need of the design matrix. Nothing else reads its entries."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 Matrix = Any  # A float64 ndarray in either order, or a canonical csc_array.
+Describe = Callable[[Iterable[int]], str]  # Names some columns, for a message.
 
 # Past this squared ratio of mean to spread, products with the raw column lose too many digits.
 _FAR_FROM_ZERO = 1e6
@@ -27,11 +29,11 @@ class Design:
     magnitude : (d,) weighted root mean squares of the shifted columns, which rounding is relative to.
     """
 
-    def __init__(self, X: Matrix, weight: np.ndarray, has_intercept: bool) -> None:
+    def __init__(self, X: Matrix, weight: np.ndarray, has_intercept: bool, describe: Describe) -> None:
         self.shape: tuple[int, int] = X.shape
         self.is_sparse = sparse.issparse(X)
         share = weight / weight.sum()
-        mean, square = _moments(X, share)
+        mean, square = _moments(X, share, describe)
         variance = np.maximum(square - mean**2, 0.0)
         self.shift = np.zeros_like(mean)
         far = np.flatnonzero(mean**2 > _FAR_FROM_ZERO * variance)
@@ -40,7 +42,7 @@ class Design:
             shift = np.zeros_like(mean)
             shift[far] = dense(X[[np.argmax(weight)], :]).ravel()[far]
             shifted = _subtract(X, shift)
-            shifted_mean, shifted_square = _moments(shifted, share)
+            shifted_mean, shifted_square = _moments(shifted, share, describe)
             variance = np.maximum(shifted_square - shifted_mean**2, 0.0)
             if has_intercept:
                 X, self.shift, mean, square = shifted, shift, shifted_mean, shifted_square
@@ -148,18 +150,18 @@ def dense(X: Matrix) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else X
 
 
-def _moments(X: Matrix, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(X: Matrix, share: np.ndarray, describe: Describe) -> tuple[np.ndarray, np.ndarray]:
     """Each column's weighted mean and mean square."""
     with np.errstate(over="ignore", invalid="ignore"):
         mean, square = share @ X, squares(X, share)
     if not np.all(square < _LARGEST_ENTRY**2):
         column = np.argmin(square < _LARGEST_ENTRY**2)
         cause = "NaN" if np.isnan(square[column]) else f"infinity, or values above {_LARGEST_ENTRY:g},"
-        raise ValueError(f"X contains {cause} in column {column}.")
+        raise ValueError(f"X contains {cause} in {describe([int(column)])}.")
     tiny = np.flatnonzero(square < _SMALLEST_ENTRY**2)
     if tiny.size and (counts := (X[:, tiny] != 0).sum(axis=0)).any():
         raise ValueError(
-            f"The values in column {tiny[np.argmax(counts > 0)]} of X differ by less than {_SMALLEST_ENTRY:g}, "
+            f"The values in {describe(tiny[counts > 0])} differ by less than {_SMALLEST_ENTRY:g}, "
             "so their squares are lost. Rescale it."
         )
     return mean, square

@@ -73,6 +73,10 @@ def compare(
     family = as_family(family)
     is_classification = family.is_for_labels
     y = as_target(y)
+    if is_classification and (n_values := pd.unique(y).size) > 2:
+        raise ValueError(
+            f"y has {n_values:,} values, not two classes. For a quantity, give a family such as 'gaussian'."
+        )
     y = (y == two_classes(y)[1]).astype(int) if is_classification else checks.vector(y, "y")
     check_consistent_length(X, y)
     preparation = Preparation(X)
