@@ -96,7 +96,7 @@ def test_a_lower_bound_never_passes_an_independent_optimum(kind, count):
     assert np.mean([verdict.is_sharp for verdict in verdicts]) >= 0.85
 
 
-@pytest.mark.parametrize("seed", [228, 373, 387, 897, 4371])
+@pytest.mark.parametrize("seed", [228, 373, 387, 897, 4371, 7506])
 def test_problems_that_the_soak_run_once_failed(seed):
     verdict = soak.judge(seed, "ordinary")
     assert verdict.status in ("optimal", "separated")

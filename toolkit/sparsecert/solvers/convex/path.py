@@ -67,7 +67,8 @@ class _WorkingSet:
     def next_stretch(self, strengths: np.ndarray, coef: np.ndarray, intercept: float) -> np.ndarray:
         """Choose the columns for going on from a point, and return the strengths to solve on them."""
         chosen = self._choose(coef, intercept)
-        if self._restricted is None or not np.array_equal(chosen, self._chosen):
+        is_usable = self._restricted is not None and not self._restricted.has_overflowed
+        if not (is_usable and np.array_equal(chosen, self._chosen)):
             self._restricted = None  # Frees the old copy before the new one is made.
             self._chosen, self._restricted = chosen, Restricted(self._problem, chosen, coef, intercept)
         n, d = self._problem.data.design.shape

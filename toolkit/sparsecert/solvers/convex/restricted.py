@@ -54,5 +54,10 @@ class Restricted:
         self._memory.now.eta[:] = self._predictor(points[-1])  # Updating it step by step lets it drift.
         return self._copy.to_user(points), n_iter
 
+    @property
+    def has_overflowed(self) -> bool:
+        """Whether the solver's state is spoiled, so that going on needs a new one."""
+        return bool(self._memory.progress["has_overflowed"][0])
+
     def _predictor(self, point: np.ndarray) -> np.ndarray:
         return self._copy.block @ point + self._copy.data.offset

@@ -59,6 +59,9 @@ def move_to_pattern(
     state["work"] += combine(X, scratch.indices[CHANGED][:n_changed], change, move)
     cost = dot(pattern.size, task.cost)
     slope = price * (cost - state["cost"]) - dot(now.residual, move)
+    if not abs(slope) < np.inf:  # A factor of many dependent atoms can blow up.
+        state["has_overflowed"] = True
+        return 0.0
 
     # Shorten the step until the slope has not risen too far past zero.
     length = 1.0

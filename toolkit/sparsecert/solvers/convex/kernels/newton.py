@@ -92,14 +92,15 @@ def advance(
         # A first step keeps a path from moving in stairs, and last ones make single fits repeat.
         enough = tol * scale * (POLISH if is_first_step or is_single else 1.0)
 
-        if is_first_step and max_iter > 1 and _should_extrapolate(state, stride):
+        if n_iter[index] >= max_iter or state["n_idle"] >= MAX_IDLE or state["has_overflowed"]:
+            # Give up on this strength. The caller's certificate shows how far it got.
+            gap = enough = 0.0
+        elif is_first_step and max_iter > 1 and _should_extrapolate(state, stride):
             extrapolate(task, pattern, scratch, now)
             state["n_atoms"] = order_slots(pattern)
             gap = np.inf
-        elif n_iter[index] < max_iter and state["n_idle"] < MAX_IDLE:
-            gap = solve_model(X, task, hessian, pattern, scratch, now, state, strength, enough)
         else:
-            gap = 0.0  # Give up on this strength. The caller's certificate shows how far it got.
+            gap = solve_model(X, task, hessian, pattern, scratch, now, state, strength, enough)
 
         if gap <= enough:
             _finish_strength(now, state, strength, stride, coefs[index])

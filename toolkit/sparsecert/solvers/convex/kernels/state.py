@@ -133,6 +133,7 @@ PROGRESS = np.dtype(
         ("n_idle", np.int64),  # Steps in a row that improved neither the objective nor the gap.
         # The quadratic model.
         ("n_atoms", np.int64),  # Slots in use.
+        ("has_overflowed", np.bool_),  # Then the pattern is useless, and the point stays where it was.
         ("n_factored", np.int64),  # How many of them the factor covers.
         ("has_hessian", np.bool_),  # False asks for a new one.
         ("imbalance", np.float64),  # Before the last step: the atoms' imbalance, or the gap if larger.
