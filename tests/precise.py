@@ -62,7 +62,10 @@ def objective(case, coef, intercept):
     rows, used = case.weight > 0, np.flatnonzero(coef)
     with localcontext(prec=DIGITS), np.errstate(all="ignore"):
         eta = exact(case.X[rows][:, used]) @ exact(coef[used]) + Decimal(intercept) + exact(case.offset[rows])
-        loss = case.weight[rows] @ losses(case.family, case.y[rows], eta.astype(float))
+        y = case.y[rows]
+        if case.family == "gaussian":  # Far from zero, rounding eta would lose the residual.
+            y, eta = np.zeros(y.size), eta - exact(y)
+        loss = case.weight[rows] @ losses(case.family, y, eta.astype(float))
     coef = coef.astype(float)
     scaled = case.factor * coef
     if np.any(case.signs * coef < 0) or (intercept != 0 and not case.fit_intercept):

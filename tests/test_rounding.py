@@ -135,6 +135,12 @@ def test_the_objective_is_that_of_the_returned_point_however_far_a_column_lies(s
     assert_allclose(solution.objective, float(residuals @ residuals / 2 + abs(coef).sum() / 10), rtol=1e-12)
 
 
+def test_an_offset_survives_beside_a_response_far_from_zero():
+    offset = np.random.default_rng(0).normal(size=30)
+    problem = sc.Problem(np.ones((30, 1)), np.full(30, 4e15), "gaussian", offset=offset)
+    assert_allclose(problem.objective([0.0], 4e15), offset @ offset / 2)
+
+
 def test_a_penalty_below_the_rounding_of_the_pull_proves_nothing_false():
     rng = np.random.default_rng(0)
     start, duration = rng.integers(2**52, size=50).astype(float), rng.integers(8, size=50)

@@ -59,10 +59,14 @@ class Data:
         )
         self._response_shift = 0.0
         if self.family.is_least_squares:
-            self.response, self.offset = self.response - self.offset, np.zeros(kept.size)
             if self.fit_intercept:
-                self._response_shift = float(np.median(self.response))
-                self.response -= self._response_shift
+                self._response_shift = float(np.median(self.response - self.offset))
+            if offset is None:
+                self.response = self.response - self._response_shift
+            else:  # Exactly, since a response far from zero would round its offset away.
+                terms = np.column_stack([self.response, -self.offset])
+                self.response = exact_product(terms, np.ones((2, 1)), -self._response_shift)[:, 0]
+                self.offset = np.zeros(kept.size)
         self._has_offset = self.offset.any()
 
     def reweighted(self, factor: float) -> Self:
