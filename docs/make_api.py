@@ -7,6 +7,7 @@ import sparsecert as sc
 import sparsecert_formulations
 from sparsecert.crosscheck import Check, Report
 from sparsecert.estimators.base import CertifiedModel
+from sparsecert.model.penalty import AnyPenalty
 
 ESTIMATORS = [name for name in sc.__all__ if name.endswith(("Classifier", "Regressor"))]
 SHARED = {"CertifiedModel": CertifiedModel}
@@ -50,9 +51,10 @@ def entry(name, thing):
     if inspect.isfunction(thing) or {"__init__", "__new__"} & set(vars(thing)):
         lines.append(f"`{name}{signature(thing)}`")
     lines.append(markdown(thing.__doc__))
+    own = vars(thing) if inspect.isclass(thing) else {}
     methods = [
         f"- `.{key}{signature(method)}`: {' '.join(markdown(method.__doc__).split())}"
-        for key, method in (vars(thing).items() if inspect.isclass(thing) else ())
+        for key, method in ((vars(AnyPenalty) | own) if thing is sc.Penalty else own).items()
         if inspect.isfunction(method) and method.__doc__ and not key.startswith("_")
     ]
     return lines + ["**Methods**", "\n".join(methods)] * bool(methods)

@@ -49,8 +49,9 @@ def tune(training: Training, penalized: Penalized) -> float | None:
     if not emptying > DEEPEST * first_guess or len(folds) < 2:
         return None
     walkers = [_Walker(training, fold, penalized) for fold in folds]
-    weight = np.concatenate([training.rows.weights.take(*fold.test).unscaled for fold in folds])
-    copies = np.concatenate([training.rows.weights.take(*fold.test).counts for fold in folds])
+    held_out = [training.rows.weights.take(*fold.test) for fold in folds]
+    weight = np.concatenate([part.unscaled for part in held_out])
+    copies = np.concatenate([part.counts for part in held_out])
     walk = _Walk(unit, emptying, first_guess)
     by_row: list[np.ndarray] = []
     while (strengths := walk.next_strengths()).size:
@@ -88,9 +89,8 @@ class _Walk:
             return np.empty(0)
         if not self.strengths:
             # The first leaves the folds' models empty too. None above the first guess can end the walk.
-            lowest = (
-                self._end * STEP if self._is_cheap else min(self._first_guess, self._emptying) * STEP**PATIENCE
-            )
+            past_first_guess = min(self._first_guess, self._emptying) * STEP**PATIENCE
+            lowest = self._end * STEP if self._is_cheap else past_first_guess
             n_steps = round(np.log(lowest / self._emptying) / np.log(STEP))
             return self._emptying * STEP ** np.arange(-1, n_steps + 1)
         if self._n_idle < PATIENCE:
@@ -100,9 +100,8 @@ class _Walk:
         return self.strengths[-1] * STEP ** (PLATEAU_STEPS * np.arange(1, n_strides + 1))
 
     def record(self, strengths: np.ndarray, losses: np.ndarray) -> None:
-        for strength, loss in zip(
-            strengths.tolist(), np.where(losses < np.inf, losses, np.inf).tolist(), strict=True
-        ):
+        losses = np.where(np.isnan(losses), np.inf, losses)
+        for strength, loss in zip(strengths.tolist(), losses.tolist(), strict=True):
             self.strengths.append(strength)
             self.losses.append(loss)
             # Where the fit is all but exact, gains are measured against the noise floor.
