@@ -14,6 +14,7 @@ import sparsecert as sc
 import sparsecert_formulations as formulations
 from samples import FAMILIES, simulate
 from sparsecert.model.compensated import exact_product
+from sparsecert.model.separation import separates
 
 stores = pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
 
@@ -58,6 +59,13 @@ def test_huge_entries_never_make_overlapping_data_separated(family, rows):
     X[list(rows), :2] = 1e13
     assert sc.solve(sc.Problem(X, y, family)).status != "separated"
     assert sc.SubsetRegressor(family).fit(X, y).ridge_ == 0
+
+
+@stores
+def test_overlap_counts_where_a_code_makes_a_column_crowd(store):
+    times = 1.7e15 + np.array([-1.7e15, 0, 40, 80, 120, 160, 200])
+    problem = sc.Problem(store(times[:, None]), [0, 1, 0, 3, 2, 0, 1], "poisson")
+    assert not separates(problem.data, np.arange(1))
 
 
 def test_separation_is_still_found_beside_a_huge_entry():

@@ -6,11 +6,12 @@ from scipy.optimize import linprog
 
 from sparsecert.model.data import Data
 from sparsecert.model.dependence import untangled_copy
-from sparsecert.model.design import Matrix, row_sizes, typical_sizes, weighted_gram
+from sparsecert.model.design import Matrix, dense, row_sizes, typical_sizes, weighted_gram
 from sparsecert.model.problem import Problem
 
 LEAST_GAIN = 1e-6  # Of a direction in the unit box, on rows of about unit size.
 ROUNDING = 1e-11  # Of a direction's entries, and of its products with a row.
+CROWDED = 1e-15, 1e-6  # Of their median: entries further apart than rounding, and too close for the program.
 CLEAR_CURVATURE = 1e-8  # Of the largest. The other rows' pulls could hide in rounding.
 REGULAR = 1e-10  # An eigenvalue above this share of the largest pins its direction down.
 
@@ -48,7 +49,7 @@ def separates(
     block = copy.block if kept.size == signs.size else copy.block[:, kept]
     if eta is not None and _is_balanced(data, block, eta, escape):
         return False
-    return _has_direction(block, escape, signs[kept])
+    return _has_direction(_uncrowded(block) if data.fit_intercept else block, escape, signs[kept])
 
 
 def _is_balanced(data: Data, block: Matrix, eta: np.ndarray, escape: np.ndarray) -> bool:
@@ -66,6 +67,19 @@ def _is_balanced(data: Data, block: Matrix, eta: np.ndarray, escape: np.ndarray)
         return False
     step = unit * (vectors @ ((unit * (first @ block)) @ vectors / values))
     return bool(np.all((np.abs(second * (block @ step)) <= np.abs(first) / 2)[escape != 0]))
+
+
+def _uncrowded(block: Matrix) -> Matrix:
+    """Move a column to its median where most entries crowd there, so that their differences count."""
+    n, medians = block.shape[0], np.zeros(block.shape[1])
+    for j in np.flatnonzero((block != 0).sum(axis=0) > n / 2):
+        column = dense(block[:, [j]]).ravel()
+        median = np.median(column)
+        if CROWDED[0] * abs(median) < np.median(np.abs(column - median)) < CROWDED[1] * abs(median):
+            medians[j] = median
+    if not medians.any():
+        return block
+    return sparse.csc_array(block) - sparse.csc_array(np.ones((n, 1))) @ sparse.csc_array(medians[None])
 
 
 def _has_direction(block: Matrix, escape: np.ndarray, signs: np.ndarray) -> bool:
