@@ -101,7 +101,7 @@ def _unswept_are_dependent(data: Sample, fit: Fit, scratch: Scratch, m: int) -> 
     return False
 
 
-@inlined
+@kernel
 def _mix_unswept(data: Sample, fit: Fit, m: int, recipe: np.ndarray) -> bool:
     """Write that mix as coefficients, by the tableau. Returns whether there is anything to mix."""
     found = False

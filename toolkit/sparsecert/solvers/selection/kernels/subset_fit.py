@@ -48,7 +48,7 @@ def _objective(data: Sample, scratch: Scratch, columns: np.ndarray, coef: np.nda
     return total
 
 
-@kernel
+@inlined
 def _step_and_bound(data: Sample, fit: Fit, scratch: Scratch, m: int, is_fresh: bool) -> tuple[float, float]:
     """Find a Newton step, with a new tableau if ``is_fresh``. Returns its decrement and its bound."""
     if is_fresh:
@@ -57,7 +57,7 @@ def _step_and_bound(data: Sample, fit: Fit, scratch: Scratch, m: int, is_fresh: 
     return decrement, dual_bound(data, fit, scratch, m, fit.columns[:m], fit.coef)
 
 
-@inlined
+@kernel
 def _search_line(
     data: Sample, fit: Fit, scratch: Scratch, columns: np.ndarray, before: float, decrement: float
 ) -> tuple[float, float]:
@@ -76,7 +76,7 @@ def _search_line(
     return length, after
 
 
-@inlined
+@kernel
 def _is_creeping(scratch: Scratch) -> bool:
     """Whether the step is held back by rows that are nearly fitted.
 
@@ -175,7 +175,7 @@ def cutoff(scratch: Scratch, threshold: float) -> float:
     return min(threshold, scratch.record[0]["objective"] - scratch.record[0]["margin"])
 
 
-@kernel
+@inlined
 def try_model(
     data: Sample, fit: Fit, scratch: Scratch, m: int, lower: float, pen: float, threshold: float
 ) -> None:
