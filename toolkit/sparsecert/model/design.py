@@ -41,7 +41,7 @@ class Design:
             # Subtracting one of a column's own entries is exact, so a constant column becomes zero.
             shift = np.zeros_like(mean)
             shift[far] = dense(X[[np.argmax(weight)], :]).ravel()[far]
-            shifted = _subtract(X, shift)
+            shifted = subtract(X, shift)
             shifted_mean, shifted_square = _moments(shifted, share, describe)
             variance = np.maximum(shifted_square - shifted_mean**2, 0.0)
             if has_intercept:
@@ -167,7 +167,8 @@ def _moments(X: Matrix, share: np.ndarray, describe: Describe) -> tuple[np.ndarr
     return mean, square
 
 
-def _subtract(X: Matrix, shift: np.ndarray) -> Matrix:
+def subtract(X: Matrix, shift: np.ndarray) -> Matrix:
+    """Take ``shift`` from every row, keeping a sparse matrix sparse."""
     if not sparse.issparse(X):
         return X - shift
     # A column far from zero has hardly any zeros, so this adds hardly any entries.

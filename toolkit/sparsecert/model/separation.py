@@ -6,7 +6,7 @@ from scipy.optimize import linprog
 
 from sparsecert.model.data import Data
 from sparsecert.model.dependence import untangled_copy
-from sparsecert.model.design import Matrix, dense, row_sizes, typical_sizes, weighted_gram
+from sparsecert.model.design import Matrix, dense, row_sizes, subtract, typical_sizes, weighted_gram
 from sparsecert.model.problem import Problem
 
 LEAST_GAIN = 1e-6  # Of a direction in the unit box, on rows of about unit size.
@@ -77,9 +77,7 @@ def _uncrowded(block: Matrix) -> Matrix:
         median = np.median(column)
         if CROWDED[0] * abs(median) < np.median(np.abs(column - median)) < CROWDED[1] * abs(median):
             medians[j] = median
-    if not medians.any():
-        return block
-    return sparse.csc_array(block) - sparse.csc_array(np.ones((n, 1))) @ sparse.csc_array(medians[None])
+    return subtract(block, medians) if medians.any() else block
 
 
 def _has_direction(block: Matrix, escape: np.ndarray, signs: np.ndarray) -> bool:
