@@ -164,7 +164,7 @@ class SubsetRegressor(Regressor, SubsetModel):
 
     The loss and the ridge are divided by ``sigma²``, which is fixed before the search and reported as
     ``sigma_``. For a Gaussian response, "auto" is the residual standard deviation: of the full model if n is
-    well above d, and else of a cross-validated fit. For counts and proportions it is 1, unless they are clearly
+    well above d, and else of a sparse fit. For counts and proportions it is 1, unless they are clearly
     overdispersed. The rest is as in :class:`SubsetClassifier`.
     """
 
