@@ -105,6 +105,16 @@ def weighted_gram(block: Matrix, weight: np.ndarray) -> np.ndarray:
     return rooted.T @ rooted  # NumPy sees the symmetry, and does half the work.
 
 
+def scaled_spectrum(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rising eigenvalues of ``gram`` scaled to a unit diagonal, and their vectors in its own units.
+
+    The scaling keeps the columns' units from deciding which directions look singular.
+    """
+    unit = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
+    return values, unit[:, None] * vectors
+
+
 def squares(block: Matrix, weight: np.ndarray) -> np.ndarray:
     """Each column's weighted sum of squares."""
     if sparse.issparse(block):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.model.dependence import untangled_copy
-from sparsecert.model.design import Matrix, typical_sizes, weighted_gram
+from sparsecert.model.design import Matrix, scaled_spectrum, typical_sizes, weighted_gram
 from sparsecert.model.points import Points
 from sparsecert.model.problem import Problem
 
@@ -115,9 +115,7 @@ class FreeColumns:
 
 def _inverse_gram(block: Matrix, weight: np.ndarray) -> tuple[np.ndarray, bool]:
     """The pseudo-inverse of the weighted Gram matrix, and whether it keeps every direction."""
-    gram = weighted_gram(block, weight)
-    unit = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
+    values, vectors = scaled_spectrum(weighted_gram(block, weight))
     kept = values > SINGULAR * values.max(initial=0.0)
-    vectors = unit[:, None] * vectors[:, kept]
+    vectors = vectors[:, kept]
     return (vectors / values[kept]) @ vectors.T, bool(kept.all())

@@ -6,7 +6,15 @@ from scipy.optimize import linprog
 
 from sparsecert.model.data import Data
 from sparsecert.model.dependence import untangled_copy
-from sparsecert.model.design import Matrix, dense, row_sizes, subtract, typical_sizes, weighted_gram
+from sparsecert.model.design import (
+    Matrix,
+    dense,
+    row_sizes,
+    scaled_spectrum,
+    subtract,
+    typical_sizes,
+    weighted_gram,
+)
 from sparsecert.model.problem import Problem
 
 LEAST_GAIN = 1e-6  # Of a direction in the unit box, on rows of about unit size.
@@ -60,12 +68,10 @@ def _is_balanced(data: Data, block: Matrix, eta: np.ndarray, escape: np.ndarray)
     first, second = data.derivatives(eta)
     clear = second > CLEAR_CURVATURE * second.max()
     first, second = first * clear, second * clear
-    hessian = weighted_gram(block, second)
-    unit = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(hessian * unit * unit[:, None])
+    values, vectors = scaled_spectrum(weighted_gram(block, second))
     if not values[0] > REGULAR * values[-1]:
         return False
-    step = unit * (vectors @ ((unit * (first @ block)) @ vectors / values))
+    step = vectors @ (first @ block @ vectors / values)
     return bool(np.all((np.abs(second * (block @ step)) <= np.abs(first) / 2)[escape != 0]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from sparsecert.model.design import squares, weighted_gram
+from sparsecert.model.design import scaled_spectrum, squares, weighted_gram
 from sparsecert.solvers.kernels.costs import ns_screening
 from sparsecert.solvers.selection.workbench import Model, Workbench
 
@@ -79,10 +79,9 @@ def _score_gains(bench: Workbench, model: Model, columns: np.ndarray) -> np.ndar
     first, second = bench.problem.family.derivatives(sample.y, inside @ model.coef[columns] + sample.offset)
     first, second = first * sample.weight, second * sample.weight
     hessian = weighted_gram(inside, second) + np.diag(bench.ridge * (columns >= sample.n_free))
-    unit = 1 / np.sqrt(np.maximum(hessian.diagonal(), TINY))
-    values, vectors = np.linalg.eigh(hessian * unit * unit[:, None])
+    values, vectors = scaled_spectrum(hessian)
     kept = values > SINGULAR * values.max(initial=0.0)
-    basis = np.vstack([first, (unit[:, None] * vectors[:, kept] / np.sqrt(values[kept])).T @ inside.T])
+    basis = np.vstack([first, (vectors[:, kept] / np.sqrt(values[kept])).T @ inside.T])
     basis[1:] *= second
     products = basis @ bench.block
     own = squares(bench.block, second) + bench.ridge
